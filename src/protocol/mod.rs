@@ -1,0 +1,30 @@
+//! The plain types that cross the wire. This module is the one source of `schema/`.
+
+mod agent_path;
+mod error;
+mod event;
+mod ids;
+mod item;
+mod ledger;
+pub mod method;
+mod page;
+mod thread;
+
+pub use agent_path::AgentPath;
+pub use error::{Error, ErrorKind, Result};
+pub use event::*;
+pub use ids::*;
+pub use item::*;
+pub use ledger::*;
+pub use page::{Page, PageParams};
+pub use thread::*;
+
+/// Declares wire structs: camelCase, with a schema.
+macro_rules! wire {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )*};
+}
+use wire;
