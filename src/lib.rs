@@ -4,3 +4,6 @@
 pub mod config;
 pub mod outbox;
 pub mod protocol;
+
+#[cfg(test)]
+mod schema;

@@ -1,0 +1,3 @@
+//! End-to-end tests: the real binary, real files and real SQLite. Only the model is scripted.
+
+mod support;
