@@ -33,6 +33,10 @@ pub struct Provider {
     pub api_key_env: Option<String>,
     /// In tokens.
     pub context_window: Option<u64>,
+    /// The most tokens in one response. Without it, the provider decides; the `anthropic` API gets 32,000.
+    pub max_output_tokens: Option<u64>,
+    /// How long the provider may send nothing before the request is tried again. The default is 600.
+    pub stall_seconds: Option<std::num::NonZeroU32>,
 }
 
 /// A provider's wire format.

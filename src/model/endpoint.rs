@@ -1,0 +1,174 @@
+//! One provider's HTTP endpoint: its connections, its key, and the pause that it asked of everyone.
+
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
+use reqwest::{Client, Response, redirect};
+use tokio::time::{Instant, timeout};
+use url::{Host, Url};
+
+use super::body::Body;
+use super::draft::Draft;
+use super::failure::{Failure, Retry, root_cause};
+use super::format::{self, Format};
+use super::{Progress, events};
+use crate::config::Provider;
+use crate::protocol::AgentPath;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A local model can take minutes to read a prompt.
+const STALL_SECONDS: u32 = 600;
+const MAX_ERROR_BYTES: usize = 64 << 10;
+const MAX_REASON_CHARS: usize = 600;
+
+pub struct Endpoint {
+    pub format: &'static dyn Format,
+    pub max_output_tokens: Option<u64>,
+    url: Url,
+    headers: HeaderMap,
+    key: Option<String>,
+    key_variable: Option<String>,
+    stall: Duration,
+    /// Built by the first request.
+    client: OnceLock<reqwest::Result<Client>>,
+    held_until: Mutex<Option<Instant>>,
+}
+
+impl Endpoint {
+    /// The error says what to fix in the provider's settings.
+    pub fn new(provider: &Provider, key: Option<String>) -> Result<Self, String> {
+        let format = format::of(provider.api);
+        let mut url = Url::parse(&provider.base_url)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or("`base_url` must be an http or https address, such as http://127.0.0.1:11434/v1")?;
+        url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), format.path()));
+
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
+        for (name, value) in format.headers() {
+            headers.insert(*name, HeaderValue::from_static(value));
+        }
+        if let Some(key) = &key {
+            let mut bearer = HeaderValue::try_from(format!("Bearer {key}"))
+                .map_err(|_| "the key holds a line break or another control character")?;
+            bearer.set_sensitive(true);
+            headers.insert(AUTHORIZATION, bearer);
+        }
+        Ok(Self {
+            format,
+            max_output_tokens: provider.max_output_tokens,
+            url,
+            headers,
+            key,
+            key_variable: provider.api_key_env.clone(),
+            stall: Duration::from_secs(provider.stall_seconds.map_or(STALL_SECONDS, u32::from).into()),
+            client: OnceLock::new(),
+            held_until: Mutex::new(None),
+        })
+    }
+
+    /// What is left of the pause that the provider asked for.
+    pub fn held_for(&self) -> Option<Duration> {
+        let until = (*self.held_until.lock())?;
+        Some(until - Instant::now()).filter(|left| !left.is_zero())
+    }
+
+    /// Sends the request once, and reads the response into `draft`.
+    pub async fn attempt(
+        &self,
+        body: Body,
+        agent: &AgentPath,
+        draft: &mut Draft,
+        progress: &mut dyn Progress,
+    ) -> Result<(), Failure> {
+        let response =
+            timeout(self.stall, self.send(body, agent)).await.map_err(|_| events::stalled(self.stall))??;
+        let is_other = |kind: &HeaderValue| !kind.as_bytes().starts_with(b"text/event-stream");
+        let is_no_stream = response.headers().get(CONTENT_TYPE).is_some_and(is_other);
+        match events::read(response.bytes_stream(), self.format, self.stall, draft, progress).await {
+            Err(_) if is_no_stream && draft.is_empty() => Err(Retry::Never
+                .because("the response is no event stream")
+                .advise("Check the provider's `base_url` and `api`")),
+            outcome => outcome,
+        }
+    }
+
+    /// The cause of `failure` on one short line, without the key or control characters.
+    pub fn describe(&self, failure: &Failure) -> String {
+        let cause = match &self.key {
+            Some(key) => &failure.cause.replace(key, "[key]"),
+            None => &failure.cause,
+        };
+        let words =
+            cause.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
+        Vec::from_iter(words).join(" ").chars().take(MAX_REASON_CHARS).collect()
+    }
+
+    async fn send(&self, body: Body, agent: &AgentPath) -> Result<Response, Failure> {
+        let client = self.client.get_or_init(|| self.build_client()).as_ref().map_err(|error| {
+            Retry::Never
+                .because(root_cause(error))
+                .advise("Check the system's certificates and proxy settings")
+        })?;
+        let request = client
+            .post(self.url.clone())
+            .header("x-warpweft-agent", agent.as_str())
+            .header(CONTENT_LENGTH, body.len())
+            .body(body);
+        let mut response = request.send().await.map_err(|error| self.unanswered(error))?;
+        if response.status().is_success() {
+            return Ok(response);
+        }
+        let mut text = Vec::new();
+        while text.len() < MAX_ERROR_BYTES
+            && let Ok(Some(chunk)) = response.chunk().await
+        {
+            text.extend_from_slice(&chunk);
+        }
+        let text = String::from_utf8_lossy(&text);
+        let failure =
+            Failure::status(response.status(), response.headers(), &text, self.key_variable.as_deref());
+        if let Retry::After(pause) = failure.retry {
+            let mut until = self.held_until.lock();
+            *until = until.max(Some(Instant::now() + pause));
+        }
+        Err(failure)
+    }
+
+    fn unanswered(&self, error: reqwest::Error) -> Failure {
+        // The rest of the address may hold a password.
+        let origin = self.url.origin().ascii_serialization();
+        let could_not_connect = error.is_connect();
+        let cause = root_cause(&error.without_url());
+        if could_not_connect {
+            Retry::Briefly
+                .because(format!("cannot connect to {origin}: {cause}"))
+                .advise("Check that the server is running and reachable, and the provider's `base_url`")
+        } else {
+            Retry::WithBackoff.because(format!("{origin} did not answer: {cause}"))
+        }
+    }
+
+    fn build_client(&self) -> reqwest::Result<Client> {
+        let mut builder = Client::builder()
+            .user_agent(concat!("warpweft/", env!("CARGO_PKG_VERSION")))
+            .default_headers(self.headers.clone())
+            .redirect(redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .tcp_nodelay(true);
+        if self.url.scheme() == "http" {
+            // Spares the time and memory of loading the system's certificates.
+            builder = builder.tls_certs_only([]);
+        }
+        let is_loopback = self.url.host().is_some_and(|host| match host {
+            Host::Domain(name) => name == "localhost",
+            Host::Ipv4(address) => address.is_loopback(),
+            Host::Ipv6(address) => address.is_loopback(),
+        });
+        if is_loopback { builder.no_proxy() } else { builder }.build()
+    }
+}

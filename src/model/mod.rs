@@ -1,0 +1,135 @@
+//! Asks a model for its next response, in its provider's wire format.
+//!
+//! `catalog` finds the provider, `format` writes the request and reads each event into a `draft`,
+//! `endpoint` makes one HTTP attempt, and [`Model::respond`] decides whether to make another.
+
+mod body;
+mod catalog;
+mod draft;
+mod endpoint;
+mod entry;
+mod events;
+mod failure;
+mod format;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+
+use crate::outbox::Outbox;
+use crate::protocol::{AgentPath, Item, ItemId, Result, ThreadId, Usage};
+pub use catalog::Models;
+use draft::Draft;
+use endpoint::Endpoint;
+pub use entry::{Entry, ToolSpec};
+use failure::Retry;
+use format::Target;
+
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(200))
+    .with_factor(3.0)
+    .with_jitter()
+    .without_max_times();
+
+/// One model at one provider.
+#[derive(Clone)]
+pub struct Model {
+    name: Arc<str>,
+    endpoint: Arc<Endpoint>,
+}
+
+pub struct Request<'a> {
+    pub instructions: &'a str,
+    pub tools: &'a [&'a ToolSpec],
+    pub history: &'a [Arc<Entry>],
+    /// Sent as the `x-warpweft-agent` header.
+    pub agent: &'a AgentPath,
+    /// The key of the provider's prompt cache, which a tree shares.
+    pub root: ThreadId,
+}
+
+#[derive(Debug)]
+pub struct Reply {
+    /// Reasoning, messages and tool calls, in order. No message is blank, and no call id is in the history.
+    pub items: Vec<Item>,
+    pub usage: Usage,
+    /// Whether the response stopped at the limit on output tokens.
+    pub cut_off: bool,
+}
+
+/// The kinds of item whose text is shown while it arrives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stream {
+    Message,
+    Reasoning,
+}
+
+/// Hears of a response while it arrives.
+pub trait Progress: Send {
+    /// More text of the item that has this id in the [`Reply`].
+    ///
+    /// A retry repeats no text. If it words an item differently, that item gets no more deltas, and
+    /// if it leaves one out, the reply lacks it: the reply is what counts.
+    fn delta(&mut self, item: ItemId, stream: Stream, text: &str);
+    /// Retry number `attempt`, counted from 1, starts after `delay`.
+    fn retrying(&mut self, attempt: u32, delay: Duration, reason: &str);
+    /// Reading pauses while this is full.
+    fn outbox(&self) -> &Outbox;
+}
+
+impl Model {
+    /// As `provider/model`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether this is one of OpenAI's models, which are trained on `apply_patch`.
+    pub fn prefers_patch(&self) -> bool {
+        let family = self.name.rsplit('/').next().unwrap_or_default();
+        self.name.starts_with("openai/")
+            || ["gpt-", "codex-", "o3", "o4"].iter().any(|prefix| family.starts_with(prefix))
+    }
+
+    /// Streams one response, with retries. Dropping the future cancels the request.
+    pub async fn respond(&self, request: Request<'_>, progress: &mut impl Progress) -> Result<Reply> {
+        let endpoint = &self.endpoint;
+        let target = self.target();
+        let mut draft = Draft::default();
+        let mut backoff = BACKOFF.build();
+        let mut retries = 0;
+        loop {
+            while let Some(delay) = endpoint.held_for() {
+                progress.retrying(retries.max(1), delay, "the provider asked for a pause");
+                tokio::time::sleep(delay).await;
+            }
+            let body = target.format.body(&target, &request);
+            let Err(failure) = endpoint.attempt(body, request.agent, &mut draft, progress).await else {
+                return Ok(draft.finish(&target, request.history));
+            };
+            let reason = endpoint.describe(&failure);
+            if retries >= failure.retry.limit() {
+                return Err(failure.into_error(&self.name, &reason));
+            }
+            retries += 1;
+            let delay = match failure.retry {
+                Retry::After(delay) => delay,
+                _ => backoff.next().unwrap_or_default(),
+            };
+            tracing::warn!(model = self.name(), retries, ?delay, reason, "retrying a model request");
+            progress.retrying(retries, delay, &reason);
+            draft.restart();
+            tokio::time::sleep(delay).await;
+        }
+    }
+
+    fn target(&self) -> Target<'_> {
+        Target {
+            format: self.endpoint.format,
+            name: &self.name,
+            max_output_tokens: self.endpoint.max_output_tokens,
+        }
+    }
+}
