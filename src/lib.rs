@@ -2,7 +2,6 @@
 //! `docs/architecture.md` maps these modules; each imports only from the groups below its own.
 
 pub mod config;
-pub mod model;
 pub mod outbox;
 pub mod protocol;
 
