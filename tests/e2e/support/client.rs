@@ -186,6 +186,12 @@ impl Client {
         self.list("thread/read", json!({"threadId": thread}))
     }
 
+    /// The text of a stored version.
+    #[track_caller]
+    pub fn content(&self, version: &Value) -> String {
+        text(&self.request("change/content", json!({"version": version}))["text"]).into()
+    }
+
     /// Stops or resumes the reading of stdout.
     pub fn pause(&self, paused: bool) {
         self.inbox.with(|inbox| inbox.paused = paused);

@@ -19,13 +19,18 @@ pub use model::Model;
 pub use project::Project;
 pub use puppet::Puppet;
 pub use reply::Reply;
-pub use request::{Format, Request};
+pub use request::{Entry, Format, Request};
 pub use scene::Scene;
 pub use serde_json::{Value, json};
 
 /// `line 1` to `line {count}`: a file with room for edits that do not overlap.
 pub fn numbered_lines(count: usize) -> String {
     (1..=count).map(|number| format!("line {number}\n")).collect()
+}
+
+/// The arguments of `apply_patch`.
+pub fn patch(hunks: &str) -> Value {
+    json!({"patch": format!("*** Begin Patch\n{hunks}*** End Patch")})
 }
 
 /// The string that `value` must be.

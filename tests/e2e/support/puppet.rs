@@ -4,6 +4,9 @@ use std::collections::VecDeque;
 use std::io::Write;
 use std::net::TcpStream;
 use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
 
 use super::model::State;
 use super::watched::Watched;
@@ -71,6 +74,21 @@ impl Puppet {
         std::array::from_fn(|index| request.output_of(&ids[index]).expect("the call has no output").into())
     }
 
+    #[track_caller]
+    pub fn read(&self, path: &str) -> String {
+        self.call("read_file", json!({"path": path}))
+    }
+
+    #[track_caller]
+    pub fn write(&self, path: &str, content: &str) -> String {
+        self.call("write_file", json!({"path": path, "content": content}))
+    }
+
+    #[track_caller]
+    pub fn edit(&self, path: &str, old: &str, new: &str) -> String {
+        self.call("edit_file", json!({"path": path, "old_text": old, "new_text": new}))
+    }
+
     /// Makes a tool call that will block. [`Self::output`] waits for its end.
     #[track_caller]
     pub fn begin(&self, name: &str, arguments: impl ToString) {
@@ -99,6 +117,12 @@ impl Paced {
     pub fn send_through(&mut self, text: &str) {
         let last = self.chunks.iter().position(|chunk| chunk.contains(text)).expect("no event has that text");
         self.send(last + 1);
+    }
+
+    /// Sends events for as long as the agent takes them, and returns whether it stopped doing so.
+    pub fn stalls(&mut self) -> bool {
+        self.stream.set_write_timeout(Some(Duration::from_millis(500))).unwrap();
+        self.chunks.drain(..).any(|chunk| (&*self.stream).write_all(chunk.as_bytes()).is_err())
     }
 
     pub fn finish(mut self) {

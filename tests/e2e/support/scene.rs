@@ -1,6 +1,6 @@
 //! The usual start of a story: a server whose root agent is in its first turn.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Client, Project, Puppet, assert_ok, text};
 
@@ -57,7 +57,7 @@ impl Scene {
 
     /// Has a child give its final answer, and waits until the result is in its parent's mailbox.
     #[track_caller]
-    pub fn finish(&self, child: &Puppet, answer: &str) -> serde_json::Value {
+    pub fn finish(&self, child: &Puppet, answer: &str) -> Value {
         child.say(answer);
         self.client.wait("agent/result", json!({"path": child.path}))
     }
@@ -67,6 +67,13 @@ impl Scene {
         let agents = self.client.list("agent/list", json!({"threadId": self.thread, "edges": "all"}));
         let agent = agents.iter().find(|agent| agent["path"] == child.path).expect("no such agent");
         text(&agent["threadId"]).into()
+    }
+
+    /// The agent as `agent/read` gives it.
+    #[track_caller]
+    pub fn describe(&self, agent: &Puppet) -> Value {
+        let thread = if agent.path == self.root.path { self.thread.clone() } else { self.thread_of(agent) };
+        self.client.request("agent/read", json!({"threadId": thread}))["agent"].take()
     }
 
     /// Kills the server with `kill -9`, starts another, and resumes the root.
