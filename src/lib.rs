@@ -1,9 +1,19 @@
 //! warpweft runs a tree of coding agents in the folder the user is editing.
-//! `docs/architecture.md` maps these modules; each imports only from the groups below its own.
+//! `docs/architecture.md` maps these modules, and the one direction in which they import each other.
 
+pub mod agent;
+pub mod app;
 pub mod config;
+pub mod model;
+pub mod os;
 pub mod outbox;
 pub mod protocol;
+pub mod server;
+pub mod shell;
+pub mod store;
+pub mod team;
+pub mod tools;
+pub mod workspace;
 
 #[cfg(test)]
 mod schema;

@@ -59,8 +59,9 @@ wire! {
 
     pub struct Mail {
         pub kind: MailKind,
-        /// Null when the runtime wrote it.
+        /// Null when the user or the runtime wrote it.
         pub author: Option<AgentPath>,
+        pub from_user: bool,
         pub recipient: AgentPath,
         /// Whether it wakes an idle recipient.
         pub trigger_turn: bool,
@@ -117,6 +118,10 @@ impl Mail {
             MailKind::Message => "Message",
             MailKind::Result => "Result",
         };
-        format!("[{kind} from {}]\n{}", self.author.as_ref().map_or("warpweft", AgentPath::as_str), self.text)
+        format!("[{kind} from {}]\n{}", self.sender(), self.text)
+    }
+
+    pub fn sender(&self) -> &str {
+        self.author.as_ref().map_or(if self.from_user { "the user" } else { "warpweft" }, AgentPath::as_str)
     }
 }

@@ -1,0 +1,10 @@
+//! One thread's turn: a loop of steps, each a model request and then its tool calls. It knows no team.
+
+mod calls;
+mod history;
+mod progress;
+pub mod prompt;
+mod turn;
+
+pub use history::{History, SharedEntries};
+pub use turn::{Host, Outcome, Turn};

@@ -1,0 +1,57 @@
+//! What the runtime says to models. The instructions are the same for every agent, so prompt caches
+//! hit across a tree; whatever is particular to one agent comes after what it inherits.
+
+use std::fmt::Write;
+
+use crate::config::Config;
+use crate::protocol::{AgentPath, ContextKind, Input, Item};
+use crate::tools::Services;
+
+const INSTRUCTIONS: &str = concat!(include_str!("../prompts/base.md"), include_str!("../prompts/team.md"));
+const CHILD: &str = include_str!("../prompts/child.md");
+
+pub fn instructions(config: &Config) -> &str {
+    config.agent.instructions.as_deref().unwrap_or(INSTRUCTIONS)
+}
+
+/// `None` when the config replaces the instructions.
+pub fn environment(services: &Services) -> Option<Item> {
+    let text = format!(
+        "[Environment]\nWorkspace: {}\nSystem: {}",
+        services.workspace.root().display(),
+        std::env::consts::OS
+    );
+    services.config.agent.instructions.is_none().then(|| Item::context(ContextKind::Environment, text))
+}
+
+/// Tells a child who it is.
+pub fn identity(
+    path: &AgentPath,
+    nickname: &str,
+    parent: &AgentPath,
+    role: &str,
+    write_scopes: &[Vec<String>],
+) -> Item {
+    let mut text = CHILD
+        .replace("{path}", path.as_str())
+        .replace("{nickname}", nickname)
+        .replace("{parent}", parent.as_str());
+    for globs in write_scopes {
+        let _ = write!(text, "\nYou may write only files that match: {}\n", globs.join(", "));
+    }
+    Item::context(ContextKind::Identity, format!("{text}\n{role}").trim_end())
+}
+
+/// The user's input as one text.
+pub fn user_text(input: &[Input]) -> String {
+    let part = |input: &Input| match input {
+        Input::Text { text } => text.clone(),
+        Input::File { path } => format!("[The user points at the file {path}]"),
+        Input::Selection { path, start_line, end_line, text } => {
+            format!(
+                "[The user selected lines {start_line} to {end_line} of {path}]\n{text}\n[End of selection]"
+            )
+        }
+    };
+    input.iter().map(part).collect::<Vec<_>>().join("\n\n")
+}

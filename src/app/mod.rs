@@ -1,0 +1,104 @@
+//! The one API behind every front end: the editors' server and the terminal call the same methods.
+
+mod ledger;
+mod team;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::config::{Config, Home};
+use crate::model::Models;
+use crate::outbox::Outbox;
+use crate::protocol::method::{ApprovalList, Method, ServerState, ServerStatus};
+use crate::protocol::{Approval, ApprovalId, Page, Result};
+use crate::shell::Approvals;
+use crate::team::{Registry, Team};
+use crate::tools::Services;
+use crate::workspace::Workspace;
+
+/// How long turns may take to store their ends at exit. One that is late is recovered like a crash.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
+
+pub struct Options {
+    pub workspace: PathBuf,
+    pub home: Home,
+    pub config: Config,
+    /// Whether to take the baseline and watch. A one-shot command does neither.
+    pub watch: bool,
+}
+
+pub struct App {
+    services: Arc<Services>,
+    team: Arc<Team>,
+}
+
+/// A request that the runtime answers.
+pub trait Handle: Method {
+    fn handle(self, app: &App) -> impl Future<Output = Result<Self::Result>> + Send;
+}
+
+impl App {
+    pub fn open(Options { workspace, home, config, watch }: Options, outbox: Outbox) -> Result<Arc<Self>> {
+        let workspace = Workspace::open(&workspace, &home, outbox.clone())?;
+        if watch {
+            workspace.start_watching()?;
+        }
+        let config = Arc::new(config);
+        let approvals = Approvals::new(config.shell.approval, outbox.clone());
+        let services =
+            Arc::new(Services { models: Models::new(config.clone()), config, workspace, approvals, outbox });
+        Ok(Arc::new(Self { team: Team::new(services.clone()), services }))
+    }
+
+    pub async fn call<M: Handle>(self: &Arc<Self>, params: M) -> Result<M::Result> {
+        params.handle(self).await
+    }
+
+    pub fn workspace(&self) -> &Arc<Workspace> {
+        &self.services.workspace
+    }
+
+    /// Interrupts and stores every turn.
+    pub async fn shutdown(&self) {
+        let stop = async {
+            self.team.shutdown().await;
+            self.workspace()
+                .run(|workspace| {
+                    workspace.stop_watching();
+                    Ok(())
+                })
+                .await
+        };
+        if tokio::time::timeout(SHUTDOWN_GRACE, stop).await.is_ok() {
+            self.workspace().store().resign();
+        }
+    }
+}
+
+impl Handle for ApprovalList {
+    async fn handle(self, app: &App) -> Result<Page<Approval>> {
+        let after: Option<ApprovalId> = self.page.after()?;
+        let pending =
+            app.services.approvals.pending().into_iter().filter(|approval| Some(approval.id) > after);
+        Ok(self.page.page(pending.map(|approval| (approval.id, approval))))
+    }
+}
+
+impl Handle for ServerStatus {
+    async fn handle(self, app: &App) -> Result<ServerState> {
+        let (workspace, trees) = (app.workspace(), app.team.trees());
+        let total = |count: fn(&Registry) -> usize| trees.iter().map(|tree| tree.inspect(count)).sum();
+        Ok(ServerState {
+            version: env!("CARGO_PKG_VERSION").into(),
+            workspace: workspace.root().display().to_string(),
+            database: workspace.store().file().display().to_string(),
+            loaded_threads: total(Registry::loaded),
+            slots_in_use: total(Registry::slots_in_use),
+            queued_turns: total(Registry::queued),
+            sandbox: "none".into(),
+            attribution: "observed".into(),
+            watcher: workspace.watcher_state().into(),
+        })
+    }
+}

@@ -1,0 +1,66 @@
+//! The one queue of questions for the user, from agents at any depth. Each ends in an answer.
+
+use std::collections::BTreeMap;
+
+use dashmap::DashSet;
+use parking_lot::Mutex;
+use tokio::sync::oneshot;
+
+use crate::config::ApprovalPolicy;
+use crate::outbox::{Outbox, Outgoing};
+use crate::protocol::{Approval, ApprovalId, Decision, ErrorKind, Result};
+
+pub struct Approvals {
+    policy: ApprovalPolicy,
+    outbox: Outbox,
+    pending: Mutex<BTreeMap<ApprovalId, Approval>>,
+}
+
+/// The commands that the user allowed for good, shared by a tree.
+#[derive(Default)]
+pub struct Grants(DashSet<String>);
+
+struct Pending<'a>(&'a Approvals, ApprovalId);
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        self.0.pending.lock().remove(&self.1);
+    }
+}
+
+impl Approvals {
+    pub fn new(policy: ApprovalPolicy, outbox: Outbox) -> Self {
+        Self { policy, outbox, pending: Mutex::default() }
+    }
+
+    /// Oldest first.
+    pub fn pending(&self) -> Vec<Approval> {
+        self.pending.lock().values().cloned().collect()
+    }
+
+    /// The error tells the model why the answer is no. Dropping the future withdraws the question.
+    pub async fn ask(&self, approval: Approval, grants: &Grants) -> Result<()> {
+        if grants.0.contains(&approval.command) {
+            return Ok(());
+        }
+        let denied = |why: &str| {
+            ErrorKind::WrongState.because(format!(
+            "the command was not run. It needs approval ({}), and {why}. Do without it, or say in your answer what you need",
+            approval.reason
+        ))
+        };
+        if self.policy == ApprovalPolicy::Never {
+            return Err(denied("the config says never to ask"));
+        }
+        let (answer, answered) = oneshot::channel();
+        self.pending.lock().insert(approval.id, approval.clone());
+        let _pending = Pending(self, approval.id);
+        self.outbox.push(Outgoing::Approval(approval.clone(), answer));
+        match answered.await.map_err(|_| denied("there is nobody to ask"))? {
+            Decision::Deny => return Err(denied("the user denied it")),
+            Decision::Always => grants.0.insert(approval.command),
+            Decision::Allow => true,
+        };
+        Ok(())
+    }
+}

@@ -1,0 +1,48 @@
+//! A command's output as text, capped at its head and tail.
+
+use encoding_rs::{Decoder, UTF_8};
+
+const HEAD_BYTES: usize = 8 << 10;
+const TAIL_BYTES: usize = 16 << 10;
+
+pub struct Output {
+    decoder: Decoder,
+    head: String,
+    tail: String,
+    left_out: usize,
+}
+
+impl Default for Output {
+    fn default() -> Self {
+        Self {
+            decoder: UTF_8.new_decoder_without_bom_handling(),
+            head: String::new(),
+            tail: String::new(),
+            left_out: 0,
+        }
+    }
+}
+
+impl Output {
+    /// Returns the text of these bytes. A character may be split over two calls.
+    pub fn push(&mut self, bytes: &[u8]) -> String {
+        let mut text =
+            String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = self.decoder.decode_to_string(bytes, &mut text, false);
+        let room = if self.tail.is_empty() { HEAD_BYTES - self.head.len() } else { 0 };
+        let (head, tail) = text.split_at(text.floor_char_boundary(room));
+        self.head += head;
+        self.tail += tail;
+        let excess = self.tail.ceil_char_boundary(self.tail.len().saturating_sub(TAIL_BYTES));
+        self.tail.drain(..excess);
+        self.left_out += excess;
+        text
+    }
+
+    pub fn into_text(self) -> String {
+        match self.left_out {
+            0 => self.head + &self.tail,
+            bytes => format!("{}\n[{bytes} bytes left out]\n{}", self.head, self.tail),
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Moves the write-ahead log into the database on a thread of its own, so no commit waits for `fsync`.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+
+use rusqlite::Connection;
+
+use super::Store;
+
+const COMMITS_BETWEEN: u32 = 256;
+
+#[derive(Default)]
+pub(super) struct Checkpointer {
+    commits: AtomicU32,
+    running: Arc<AtomicBool>,
+}
+
+impl Checkpointer {
+    pub(super) fn committed(&self, store: &Store) {
+        let due = self.commits.fetch_add(1, Ordering::Relaxed) % COMMITS_BETWEEN == COMMITS_BETWEEN - 1;
+        if !due || store.is_in_memory() || self.running.swap(true, Ordering::AcqRel) {
+            return;
+        }
+        let (file, running) = (store.file(), self.running.clone());
+        std::thread::spawn(move || {
+            // The log restarts only if a pass catches up with the writers, which the short second one may.
+            let sql = "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(PASSIVE);";
+            let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE;
+            if let Err(cause) = Connection::open_with_flags(file, flags).and_then(|db| db.execute_batch(sql))
+            {
+                tracing::debug!(%cause, "checkpoint skipped");
+            }
+            running.store(false, Ordering::Release);
+        });
+    }
+}

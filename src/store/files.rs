@@ -1,0 +1,128 @@
+//! The present state of files: as last seen, as each agent knows them, and as a write intends them.
+
+use std::collections::HashMap;
+
+use rusqlite::params;
+
+use super::Db;
+use super::columns::{Json, json};
+use crate::protocol::{Author, Cause, ChangeId, Result, ThreadId, Version};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct FileRecord {
+    pub version: Option<Version>,
+    pub mode: u32,
+    /// A hash of size, times and inode. 0 asks for a rehash.
+    pub stamp: i64,
+    /// A later version that only an editor's buffer holds.
+    pub unsaved: Option<Version>,
+}
+
+/// An agent's own view of a file.
+#[derive(Clone, Copy, Debug)]
+pub struct Base {
+    pub version: Option<Version>,
+    /// The last change that the view is known to include.
+    pub caught_up: ChangeId,
+}
+
+/// One file of a write under way.
+pub struct Intent {
+    pub path: String,
+    pub before: Option<Version>,
+    pub after: Option<Version>,
+    pub mode: u32,
+    pub author: Author,
+    pub cause: Cause,
+}
+
+impl Db<'_> {
+    pub fn file(&self, path: &str) -> Result<Option<FileRecord>> {
+        self.one("SELECT version, mode, stamp, unsaved FROM files WHERE path = ?", [self.key(path)], |row| {
+            Ok(FileRecord {
+                version: row.get(0)?,
+                mode: row.get(1)?,
+                stamp: row.get(2)?,
+                unsaved: row.get(3)?,
+            })
+        })
+    }
+
+    pub fn set_file(&self, path: &str, file: &FileRecord) -> Result<()> {
+        if file.version.or(file.unsaved).is_none() {
+            return self.run("DELETE FROM files WHERE path = ?", [self.key(path)]).map(drop);
+        }
+        let sql = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![self.key(path), file.version, file.mode, file.stamp, file.unsaved]).map(drop)
+    }
+
+    /// The stamps of up to `limit` files whose paths start with `prefix` and sort after `after`.
+    pub fn stamps(&self, prefix: &str, after: &str, limit: usize) -> Result<HashMap<String, i64>> {
+        let (start, end) = (self.key(prefix.max(after)), self.key(prefix) + "\u{10FFFF}");
+        let sql = "SELECT path, stamp FROM files WHERE path > ? AND path < ? ORDER BY path LIMIT ?";
+        self.all(sql, params![start, end, limit as i64], |row| Ok((self.path(row, 0)?, row.get(1)?)))
+    }
+
+    /// Scans the whole table.
+    pub fn has_file_with(&self, version: Version) -> Result<bool> {
+        Ok(self.one("SELECT 1 FROM files WHERE version = ?", [version], |_| Ok(()))?.is_some())
+    }
+
+    pub fn has_baseline(&self) -> Result<bool> {
+        Ok(self.one("SELECT 1 FROM baselines WHERE scope = ?", [&self.store.scope], |_| Ok(()))?.is_some())
+    }
+
+    pub fn set_baseline(&self) -> Result<()> {
+        self.run("INSERT OR IGNORE INTO baselines VALUES (?)", [&self.store.scope]).map(drop)
+    }
+
+    pub fn base(&self, thread: ThreadId, path: &str) -> Result<Option<Base>> {
+        let sql = "SELECT version, caught_up FROM bases WHERE thread = ? AND path = ?";
+        self.one(sql, params![thread, self.key(path)], |row| {
+            Ok(Base { version: row.get(0)?, caught_up: row.get(1)? })
+        })
+    }
+
+    /// Whatever moves a base also shows the agent what has changed, so no notice is owed.
+    pub fn set_base(&self, thread: ThreadId, path: &str, base: Base) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO bases VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![thread, self.key(path), base.version, base.caught_up, self.last_change()?])
+            .map(drop)
+    }
+
+    /// The files that a thread has a base for and that others changed since it was last told.
+    pub fn untold(&self, thread: ThreadId) -> Result<Vec<(String, Vec<Author>)>> {
+        let sql = "SELECT DISTINCT bases.path, authors FROM bases CROSS JOIN changes \
+                   WHERE bases.thread = ?1 AND changes.path = bases.path AND id > told AND changes.thread IS NOT ?1 \
+                   ORDER BY bases.path";
+        self.all(sql, [thread], |row| Ok((self.path(row, 0)?, json(row, 1)?)))
+    }
+
+    pub fn set_told(&self, thread: ThreadId, up_to: ChangeId) -> Result<()> {
+        self.run("UPDATE bases SET told = max(told, ?) WHERE thread = ?", params![up_to, thread]).map(drop)
+    }
+
+    pub fn intend(&self, intent: &Intent) -> Result<()> {
+        let Intent { path, before, after, mode, author, cause } = intent;
+        let sql = "INSERT INTO journal VALUES (?, ?, ?, ?, ?, ?)";
+        self.run(sql, params![self.key(path), before, after, mode, Json(author), Json(cause)]).map(drop)
+    }
+
+    pub fn intents(&self) -> Result<Vec<Intent>> {
+        self.all("SELECT * FROM journal", [], |row| {
+            let (before, after, mode) = (row.get(1)?, row.get(2)?, row.get(3)?);
+            Ok(Intent {
+                path: self.path(row, 0)?,
+                before,
+                after,
+                mode,
+                author: json(row, 4)?,
+                cause: json(row, 5)?,
+            })
+        })
+    }
+
+    pub fn clear_intents(&self) -> Result<()> {
+        self.run("DELETE FROM journal", []).map(drop)
+    }
+}

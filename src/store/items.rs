@@ -1,0 +1,165 @@
+//! Histories, and the inboxes that feed them.
+
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::Db;
+use super::columns::{Json, json};
+use crate::protocol::{ContextKind, ErrorKind, Item, ItemBody, ItemId, Result, ThreadId, TurnId};
+
+pub struct ItemRecord {
+    /// Orders the items of a thread.
+    pub position: i64,
+    pub thread: ThreadId,
+    pub turn: TurnId,
+    pub step: ItemId,
+    pub item: Item,
+}
+
+/// The inheritable items of a thread from one position to another, both included.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Segment {
+    pub thread: ThreadId,
+    pub first: i64,
+    pub last: i64,
+    pub with_environment: bool,
+}
+
+impl Segment {
+    /// The least `inheritable` of its items.
+    fn level(&self, reader: ThreadId) -> u8 {
+        match (self.thread == reader, self.with_environment) {
+            (true, _) => 0,
+            (false, true) => 1,
+            (false, false) => 2,
+        }
+    }
+}
+
+/// What waits in an inbox.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Unread {
+    pub user_input: usize,
+    pub mail: usize,
+}
+
+impl Item {
+    /// Which forks pass it on: none (0), a full one (1), or any (2). They pass on the conversation,
+    /// and not the work behind it.
+    pub fn inheritable(&self) -> u8 {
+        match &self.body {
+            ItemBody::UserMessage { .. } | ItemBody::Message { is_final: true, .. } => 2,
+            ItemBody::Context { kind: ContextKind::Environment, .. } => 1,
+            _ => 0,
+        }
+    }
+}
+
+fn parse(row: &Row) -> rusqlite::Result<ItemRecord> {
+    Ok(ItemRecord {
+        position: row.get(0)?,
+        thread: row.get(1)?,
+        turn: row.get(2)?,
+        step: row.get(3)?,
+        item: json(row, 5)?,
+    })
+}
+
+impl Db<'_> {
+    pub fn append_item(
+        &self,
+        thread: ThreadId,
+        turn: TurnId,
+        step: ItemId,
+        item: Item,
+    ) -> Result<ItemRecord> {
+        let sql = "INSERT INTO items VALUES (NULL, ?, ?, ?, ?, ?)";
+        self.run(sql, params![thread, turn, step, item.inheritable(), Json(&item)])?;
+        Ok(ItemRecord { position: self.connection.last_insert_rowid(), thread, turn, step, item })
+    }
+
+    /// Stores the output of a tool call.
+    pub fn update_item(&self, record: &ItemRecord) -> Result<()> {
+        self.run("UPDATE items SET item = ? WHERE position = ?", params![Json(&record.item), record.position])
+            .map(drop)
+    }
+
+    pub fn item(&self, position: i64) -> Result<ItemRecord> {
+        let found = self.one("SELECT * FROM items WHERE position = ?", [position], parse)?;
+        found.ok_or_else(|| ErrorKind::NotFound.because("the thread was deleted"))
+    }
+
+    /// A thread's history as it stands: what it inherits, then its own items.
+    pub fn segments(&self, thread: ThreadId, inherits: &[Segment]) -> Result<Vec<Segment>> {
+        let last: Option<i64> = self
+            .one("SELECT max(position) FROM items WHERE thread = ?", [thread], |row| row.get(0))?
+            .flatten();
+        let own = last.map(|last| Segment { thread, first: 0, last, with_environment: true });
+        Ok(inherits.iter().copied().chain(own).collect())
+    }
+
+    /// The position at which each turn starts in a segment of `reader`'s history, newest first.
+    pub fn turn_starts(&self, reader: ThreadId, part: &Segment) -> Result<Vec<i64>> {
+        let sql = "SELECT min(position) FROM items WHERE thread = ? AND position BETWEEN ? AND ? AND inheritable >= ? \
+                   GROUP BY turn ORDER BY 1 DESC";
+        self.all(sql, params![part.thread, part.first, part.last, part.level(reader)], |row| row.get(0))
+    }
+
+    /// The positions of the items in a thread's history.
+    pub fn history(&self, thread: ThreadId, inherits: &[Segment]) -> Result<Vec<i64>> {
+        let sql = "SELECT position FROM items WHERE thread = ? AND position BETWEEN ? AND ? AND inheritable >= ? ORDER BY position";
+        let own = Segment { thread, first: 0, last: i64::MAX, with_environment: true };
+        let mut positions = Vec::new();
+        for part in inherits.iter().chain([&own]) {
+            let params = params![part.thread, part.first, part.last, part.level(thread)];
+            positions.extend(self.all::<i64, Vec<_>>(sql, params, |row| row.get(0))?);
+        }
+        Ok(positions)
+    }
+
+    /// A thread's own items past `cursor`, in the order asked for.
+    pub fn items(
+        &self,
+        thread: ThreadId,
+        cursor: Option<i64>,
+        newest_first: bool,
+        limit: usize,
+    ) -> Result<Vec<ItemRecord>> {
+        let (sql, start) = if newest_first {
+            ("SELECT * FROM items WHERE thread = ? AND position < ? ORDER BY position DESC LIMIT ?", i64::MAX)
+        } else {
+            ("SELECT * FROM items WHERE thread = ? AND position > ? ORDER BY position LIMIT ?", 0)
+        };
+        self.all(sql, params![thread, cursor.unwrap_or(start), limit as i64], parse)
+    }
+
+    pub fn copy_item(&self, position: i64, to: ThreadId) -> Result<()> {
+        let sql =
+            "INSERT INTO items SELECT NULL, ?, turn, step, inheritable, item FROM items WHERE position = ?";
+        self.run(sql, params![to, position]).map(drop)
+    }
+
+    pub fn post(&self, thread: ThreadId, item: &Item) -> Result<()> {
+        let is_mail = matches!(item.body, ItemBody::Mail(_));
+        self.run("INSERT INTO inbox VALUES (NULL, ?, ?, ?)", params![thread, is_mail, Json(item)]).map(drop)
+    }
+
+    /// Empties an inbox: the runtime's context and the user's input first, then mail, each in order.
+    pub fn take_inbox(&self, thread: ThreadId) -> Result<Vec<Item>> {
+        let items = self.all(
+            "SELECT item FROM inbox WHERE thread = ? ORDER BY is_mail, position",
+            [thread],
+            |row| json(row, 0),
+        )?;
+        self.run("DELETE FROM inbox WHERE thread = ?", [thread])?;
+        Ok(items)
+    }
+
+    pub fn unread(&self, thread: ThreadId) -> Result<Unread> {
+        let sql = "SELECT count(*) FILTER (WHERE NOT is_mail), count(*) FILTER (WHERE is_mail) FROM inbox WHERE thread = ?";
+        let count = |row: &Row, column| row.get(column).map(|count: u32| count as usize);
+        let unread =
+            self.one(sql, [thread], |row| Ok(Unread { user_input: count(row, 0)?, mail: count(row, 1)? }))?;
+        Ok(unread.unwrap_or_default())
+    }
+}

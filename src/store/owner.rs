@@ -1,0 +1,109 @@
+//! Which process owns a tree or a command.
+//!
+//! A process holds a lock on a file named after it. The system drops the lock when the process
+//! dies, however it dies, so a claim by a dead process is void at once.
+
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use rusqlite::params;
+use uuid::Uuid;
+
+use super::columns::{Json, OwnerId, json};
+use super::{Db, Store};
+use crate::protocol::{Author, Error, ErrorKind, ItemId, Result, ThreadId};
+
+pub(super) struct Owner {
+    id: OwnerId,
+    lock: OnceLock<File>,
+}
+
+impl Default for Owner {
+    fn default() -> Self {
+        Self { id: OwnerId(Uuid::now_v7()), lock: OnceLock::new() }
+    }
+}
+
+impl Store {
+    /// Gives up every claim of this process.
+    pub fn resign(&self) {
+        if self.owner.lock.get().is_some() {
+            let _ = std::fs::remove_file(self.lock_file(self.owner.id));
+        }
+    }
+
+    fn lock_file(&self, owner: OwnerId) -> PathBuf {
+        self.folder.join(format!("{}.owner", owner.0))
+    }
+
+    pub(super) fn owner_id(&self) -> Result<OwnerId> {
+        if self.owner.lock.get().is_none() && !self.is_in_memory() {
+            let path = self.lock_file(self.owner.id);
+            let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
+            let lock = lock.map_err(|cause| Error::file(path.display(), cause))?;
+            self.owner.lock.get_or_init(|| lock);
+        }
+        Ok(self.owner.id)
+    }
+
+    fn is_alive(&self, owner: OwnerId) -> bool {
+        let path = self.lock_file(owner);
+        let is_locked = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        let alive = owner == self.owner.id || File::open(&path).is_ok_and(is_locked);
+        if !alive {
+            let _ = std::fs::remove_file(path);
+        }
+        alive
+    }
+}
+
+impl Db<'_> {
+    fn tree_owner(&self, root: ThreadId) -> Result<Option<OwnerId>> {
+        let owner = self.one("SELECT owner FROM threads WHERE id = ?", [root], |row| row.get(0))?;
+        Ok(owner.flatten().filter(|&owner| self.store.is_alive(owner)))
+    }
+
+    /// Whether a live process, which may be this one, owns the tree.
+    pub fn is_owned(&self, root: ThreadId) -> Result<bool> {
+        Ok(self.tree_owner(root)?.is_some())
+    }
+
+    pub fn claim_tree(&self, root: ThreadId) -> Result<()> {
+        let this = self.store.owner_id()?;
+        if self.tree_owner(root)?.is_some_and(|owner| owner != this) {
+            return Err(ErrorKind::OwnedElsewhere.because(format!(
+                "thread {root} is open in another warpweft process, so it can only be read here: close it there, or fork it"
+            )));
+        }
+        self.run("UPDATE threads SET owner = ? WHERE id = ?", params![this, root]).map(drop)
+    }
+
+    pub fn release_tree(&self, root: ThreadId) -> Result<()> {
+        self.run("UPDATE threads SET owner = NULL WHERE id = ?", [root]).map(drop)
+    }
+
+    pub fn begin_command(&self, item: ItemId, author: &Author) -> Result<()> {
+        let sql = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?)";
+        self.run(sql, params![item, self.store.owner_id()?, Json(author)]).map(drop)
+    }
+
+    pub fn end_command(&self, item: ItemId) -> Result<()> {
+        self.run("DELETE FROM commands WHERE item = ?", [item]).map(drop)
+    }
+
+    /// The authors of the commands that run in any process. Forgets those of dead ones.
+    pub fn running_commands(&self) -> Result<Vec<Author>> {
+        let rows: Vec<(ItemId, OwnerId, Author)> =
+            self.all("SELECT * FROM commands", [], |row| Ok((row.get(0)?, row.get(1)?, json(row, 2)?)))?;
+        let mut authors = Vec::new();
+        for (item, owner, author) in rows {
+            if self.store.is_alive(owner) {
+                authors.push(author);
+            } else {
+                self.end_command(item)?;
+            }
+        }
+        Ok(authors)
+    }
+}

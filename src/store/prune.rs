@@ -1,0 +1,62 @@
+//! Forgets old changes, and deletes the versions that nothing refers to.
+
+use rusqlite::params;
+
+use super::Db;
+use crate::protocol::{ChangeId, Result, Timestamp};
+
+/// Every version that must stay, whatever its age.
+const PINNED: &str = "SELECT version AS version FROM files UNION SELECT unsaved FROM files UNION SELECT version FROM bases \
+     UNION SELECT base FROM conflicts UNION SELECT current FROM conflicts UNION SELECT proposed FROM conflicts \
+     UNION SELECT before FROM journal UNION SELECT after FROM journal";
+
+impl Db<'_> {
+    /// The last change to forget so that the rest are younger than `oldest`, and the versions that
+    /// only they need fit in `max_bytes`.
+    pub fn prune_horizon(&self, oldest: Timestamp, max_bytes: u64) -> Result<ChangeId> {
+        let sql = format!(
+            "WITH used AS (SELECT version, max(id) AS id FROM \
+                 (SELECT before AS version, id FROM changes UNION ALL SELECT after, id FROM changes) GROUP BY version), \
+             weighed AS (SELECT id, sum(length(zstd)) OVER (ORDER BY id DESC) AS bytes FROM used JOIN blobs USING (version) \
+                 WHERE version NOT IN (SELECT version FROM ({PINNED}) WHERE version IS NOT NULL)) \
+             SELECT max(coalesce((SELECT max(id) FROM weighed WHERE bytes > ?2), 0), \
+                 coalesce((SELECT min(id) - 1 FROM changes WHERE at >= ?1), (SELECT max(id) FROM changes), 0))"
+        );
+        let max_bytes = i64::try_from(max_bytes).unwrap_or(i64::MAX);
+        Ok(self.one(&sql, params![oldest, max_bytes], |row| row.get(0))?.unwrap_or(ChangeId(0)))
+    }
+
+    /// Returns how many went. The newest change stays, so that no id is used twice.
+    pub fn forget_changes(&self, up_to: ChangeId) -> Result<usize> {
+        self.run("DELETE FROM changes WHERE id <= ? AND id < (SELECT max(id) FROM changes)", [up_to])
+    }
+
+    /// Forgets the bases of ephemeral threads made before `oldest`. A thread's id starts with that time.
+    pub fn forget_orphan_bases(&self, oldest: Timestamp) -> Result<()> {
+        let id_prefix = &oldest.0.max(0).to_be_bytes()[2..];
+        self.run("DELETE FROM bases WHERE thread < ? AND thread NOT IN (SELECT id FROM threads)", [id_prefix])
+            .map(drop)
+    }
+
+    /// The rows of the versions that nothing refers to.
+    pub fn unused_blobs(&self) -> Result<Vec<i64>> {
+        let sql = format!(
+            "SELECT rowid FROM blobs WHERE version NOT IN (SELECT version FROM \
+             ({PINNED} UNION SELECT before FROM changes UNION SELECT after FROM changes) WHERE version IS NOT NULL)"
+        );
+        self.all(&sql, [], |row| row.get(0))
+    }
+
+    /// Also gives their space back to the file system.
+    pub fn delete_blobs(&self, rows: &[i64]) -> Result<()> {
+        for row in rows {
+            self.run("DELETE FROM blobs WHERE rowid = ?", [row])?;
+        }
+        self.all("PRAGMA incremental_vacuum", [], |_| Ok(()))
+    }
+
+    pub fn blob_bytes(&self) -> Result<u64> {
+        let bytes = self.one("SELECT total(length(zstd)) FROM blobs", [], |row| row.get::<_, f64>(0))?;
+        Ok(bytes.unwrap_or_default() as u64)
+    }
+}

@@ -1,0 +1,146 @@
+//! Threads and the edges between them.
+
+use rusqlite::{Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::columns::{Json, json};
+use super::{Db, Segment};
+use crate::protocol::{AgentPath, Edge, Result, Status, ThreadId, Timestamp, TurnId, Usage};
+
+#[derive(Clone, Debug)]
+pub struct ThreadRecord {
+    pub id: ThreadId,
+    pub root: ThreadId,
+    pub parent: Option<ThreadId>,
+    /// A root counts as open.
+    pub edge: Edge,
+    pub identity: Identity,
+    pub state: ThreadState,
+}
+
+/// What is fixed when a thread is made.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Identity {
+    pub path: AgentPath,
+    pub nickname: String,
+    pub role: String,
+    pub created_at: Timestamp,
+    /// The items of other threads that come before its own.
+    pub inherits: Vec<Segment>,
+    /// Lists of globs. A file that it writes must match one of each list.
+    pub write_scopes: Vec<Vec<String>>,
+    pub wake_parent: bool,
+}
+
+/// What its turns change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ThreadState {
+    pub name: Option<String>,
+    pub model: Option<String>,
+    pub status: Status,
+    pub reason: Option<String>,
+    /// The latest turn.
+    pub turn: Option<TurnId>,
+    /// Whether that turn was barred from writing.
+    pub read_only: bool,
+    pub updated_at: Timestamp,
+    pub usage: Usage,
+    /// The size of its history in tokens, as of its last model request.
+    pub context_tokens: u64,
+}
+
+macro_rules! select {
+    ($rest:literal) => {
+        concat!(
+            "SELECT id, root, parent, coalesce(edges.state, 'open'), identity, threads.state \
+             FROM threads LEFT JOIN edges ON child = id WHERE ",
+            $rest
+        )
+    };
+}
+
+fn parse(row: &Row) -> rusqlite::Result<ThreadRecord> {
+    Ok(ThreadRecord {
+        id: row.get(0)?,
+        root: row.get(1)?,
+        parent: row.get(2)?,
+        edge: row.get(3)?,
+        identity: json(row, 4)?,
+        state: json(row, 5)?,
+    })
+}
+
+impl Db<'_> {
+    /// Stores a child with its edge, or a root as this process's own.
+    pub fn insert_thread(&self, thread: &ThreadRecord) -> Result<()> {
+        let owner = thread.parent.is_none().then(|| self.store.owner_id()).transpose()?;
+        self.run(
+            "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?)",
+            params![
+                thread.id,
+                thread.root,
+                self.store.scope,
+                owner,
+                Json(&thread.identity),
+                Json(&thread.state)
+            ],
+        )?;
+        if let Some(parent) = thread.parent {
+            self.run("INSERT INTO edges VALUES (?, ?, ?)", params![thread.id, parent, thread.edge])?;
+        }
+        Ok(())
+    }
+
+    pub fn set_state(&self, thread: ThreadId, state: &ThreadState) -> Result<()> {
+        self.run("UPDATE threads SET state = ? WHERE id = ?", params![Json(state), thread]).map(drop)
+    }
+
+    pub fn set_edge(&self, child: ThreadId, edge: Edge) -> Result<()> {
+        self.run("UPDATE edges SET state = ? WHERE child = ?", params![edge, child]).map(drop)
+    }
+
+    /// A thread of this workspace.
+    pub fn thread(&self, id: ThreadId) -> Result<Option<ThreadRecord>> {
+        self.one(select!("id = ? AND scope = ?"), params![id, self.store.scope], parse)
+    }
+
+    /// Every thread of a tree, oldest first, so a parent comes before its children.
+    pub fn tree(&self, root: ThreadId) -> Result<Vec<ThreadRecord>> {
+        let mut threads: Vec<ThreadRecord> = self.all(select!("root = ? ORDER BY id"), [root], parse)?;
+        threads.sort_by_key(|thread| thread.identity.path.depth());
+        Ok(threads)
+    }
+
+    /// The roots of this workspace that are older than `before`, newest first.
+    pub fn roots(&self, before: Option<ThreadId>, limit: usize) -> Result<Vec<ThreadRecord>> {
+        let before = before.unwrap_or(ThreadId(uuid::Uuid::max()));
+        let sql = select!("id < ? AND id = root AND scope = ? ORDER BY id DESC LIMIT ?");
+        self.all(sql, params![before, self.store.scope, limit as i64], parse)
+    }
+
+    /// Whether a live process, in any folder that shares this database, runs this turn.
+    pub fn is_turn_running(&self, thread: ThreadId, turn: TurnId) -> Result<bool> {
+        match self.one(select!("id = ?"), [thread], parse)? {
+            Some(found) if found.state.status.is_active() && found.state.turn == Some(turn) => {
+                self.is_owned(found.root)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    pub fn delete_tree(&self, root: ThreadId) -> Result<()> {
+        for (table, column) in [
+            ("items", "thread"),
+            ("inbox", "thread"),
+            ("bases", "thread"),
+            ("edges", "child"),
+            ("threads", "id"),
+        ] {
+            self.run(
+                &format!("DELETE FROM {table} WHERE {column} IN (SELECT id FROM threads WHERE root = ?)"),
+                [root],
+            )?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,144 @@
+//! One tree that this process owns: its state, its capacity, and the one way that state is changed.
+
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use parking_lot::Mutex;
+use tokio::sync::{Notify, Semaphore};
+
+use super::Team;
+use super::registry::{Node, Registry, Residency};
+use super::wait::Waiter;
+use crate::agent::SharedEntries;
+use crate::protocol::{ErrorKind, Event, Item, Result, ThreadId};
+use crate::shell::Grants;
+use crate::store::{Db, Store};
+use crate::tools::Services;
+
+pub struct Tree {
+    pub root: ThreadId,
+    /// The workspace's store, or one in memory for an ephemeral tree.
+    pub store: Arc<Store>,
+    pub(super) services: Arc<Services>,
+    pub(super) team: Weak<Team>,
+    pub(super) state: Mutex<State>,
+    pub(super) slots: Arc<Semaphore>,
+    pub(super) entries: Arc<SharedEntries>,
+    pub(super) grants: Arc<Grants>,
+    pub(super) turn_ended: Notify,
+}
+
+pub(super) struct State {
+    pub registry: Registry,
+    /// Oldest first.
+    pub waiters: Vec<Waiter>,
+    /// Since the user last wrote.
+    pub tokens_spent: u64,
+    /// Whether every result wakes its parent.
+    pub wake_parents: bool,
+    /// Set when the tree is being wound up: no turn may start.
+    pub is_closing: bool,
+    pub last_used: Instant,
+    /// Turns whose end could not be stored, with the mail for their parents. The next commit takes them along.
+    pub unstored: Vec<(ThreadId, Option<(ThreadId, Item)>)>,
+}
+
+impl Tree {
+    pub(super) fn new(team: &Team, store: Arc<Store>, registry: Registry) -> Arc<Self> {
+        let limits = team.services.config.limits;
+        // A running child is resident, so the lower limit holds for both.
+        let slots = limits.max_running.min(limits.max_resident).get() as usize;
+        Arc::new(Self {
+            root: registry.root,
+            store,
+            services: team.services.clone(),
+            team: team.this.clone(),
+            state: Mutex::new(State {
+                registry,
+                waiters: Vec::new(),
+                tokens_spent: 0,
+                wake_parents: false,
+                is_closing: false,
+                last_used: Instant::now(),
+                unstored: Vec::new(),
+            }),
+            slots: Arc::new(Semaphore::new(slots)),
+            entries: Arc::default(),
+            grants: Arc::default(),
+            turn_ended: Notify::new(),
+        })
+    }
+
+    pub fn inspect<T>(&self, look: impl FnOnce(&Registry) -> T) -> T {
+        look(&self.state.lock().registry)
+    }
+
+    pub(super) fn commit<T>(&self, state: &mut State, update: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        let value = self.store.write(|db| {
+            for (thread, mail) in &state.unstored {
+                db.set_state(*thread, &state.registry.get(*thread)?.record.state)?;
+                mail.as_ref().map_or(Ok(()), |(parent, item)| db.post(*parent, item))?;
+            }
+            update(db)
+        })?;
+        for (parent, item) in std::mem::take(&mut state.unstored).into_iter().filter_map(|(_, mail)| mail) {
+            self.posted(state, parent, item)?;
+        }
+        state.last_used = Instant::now();
+        Ok(value)
+    }
+
+    pub(super) fn announce(&self, node: &Node) {
+        let agent = node.agent();
+        tracing::info!(root_id = %self.root, thread_id = %agent.thread_id, path = %agent.path, status = agent.status.as_str(), loaded = agent.loaded, edge = ?agent.edge, "agent status");
+        self.services.outbox.emit(Event::AgentStatus(agent));
+    }
+
+    pub(super) fn can_be_dropped(&self) -> bool {
+        let state = self.state.lock();
+        state.registry.is_quiet() && state.unstored.is_empty() && !self.store.is_in_memory()
+    }
+
+    pub(super) fn unload(&self, id: ThreadId) -> Result<()> {
+        let mut state = self.state.lock();
+        let node = state.registry.get_mut(id)?;
+        if node.turn.is_some() {
+            return Err(
+                ErrorKind::WrongState.because(format!("{} is in a turn: interrupt it first", node.path()))
+            );
+        }
+        self.drop_history(node);
+        Ok(())
+    }
+
+    fn drop_history(&self, node: &mut Node) {
+        if node.is_loaded() {
+            node.residency = Residency::Unloaded;
+            self.entries.sweep();
+            self.announce(node);
+        }
+    }
+
+    /// Unloads idle children, least recently used first, until the rest fit. Blocked ones do not count.
+    pub(super) fn make_room(&self, state: &mut State) {
+        let children = state.registry.nodes().filter(|node| node.record.parent.is_some());
+        let mut idle: Vec<(Instant, ThreadId)> = children
+            .filter_map(|node| match node.residency {
+                Residency::Idle(_, since)
+                    if node.turn.as_ref().is_none_or(|turn| !turn.context.slot.is_held()) =>
+                {
+                    Some((since, node.record.id))
+                }
+                _ => None,
+            })
+            .collect();
+        let excess = (idle.len() + state.registry.slots_in_use())
+            .saturating_sub(self.services.config.limits.max_resident.get() as usize);
+        idle.sort_unstable();
+        for (_, id) in idle.into_iter().take(excess) {
+            if let Ok(node) = state.registry.get_mut(id) {
+                self.drop_history(node);
+            }
+        }
+    }
+}

@@ -1,0 +1,249 @@
+//! Starts a turn and runs it as a task.
+
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use tracing::Instrument;
+
+use super::registry::{ActiveTurn, Node, Residency, Wake};
+use super::roles::Role;
+use super::tree::{State, Tree};
+use crate::agent::{self, History, Host, Outcome};
+use crate::config::Sandbox;
+use crate::model::Model;
+use crate::protocol::{ErrorKind, Event, ItemId, Result, Status, ThreadId, Timestamp, Turn, TurnId, Usage};
+use crate::store::{ThreadRecord, ThreadState, Unread};
+use crate::tools::{Slot, Toolset, TurnContext};
+use crate::workspace::{Actor, WriteScope};
+
+/// A turn that is not stored yet. Dropping it gives its slot back.
+#[must_use]
+pub(super) struct PlannedTurn {
+    pub state: ThreadState,
+    slot: Slot,
+}
+
+impl Node {
+    pub fn ask_to_wake(&mut self, wake: Option<Wake>) {
+        let read_only = [self.wake, wake].into_iter().flatten().map(|wake| wake.read_only).max();
+        self.wake = read_only.map(|read_only| Wake { read_only });
+    }
+
+    pub fn describe_turn(&self) -> Result<Turn> {
+        let ThreadState { turn, status, reason, .. } = &self.record.state;
+        let id =
+            turn.ok_or_else(|| ErrorKind::WrongState.because(format!("{} has had no turn", self.path())))?;
+        let status = if *status == Status::Shutdown { Status::Interrupted } else { *status };
+        Ok(Turn {
+            id,
+            status,
+            reason: reason.clone(),
+            usage: self.turn.as_ref().map(|turn| turn.usage).unwrap_or_default(),
+        })
+    }
+}
+
+impl Tree {
+    pub(super) fn plan_turn(&self, state: &State, thread: &ThreadRecord, wake: Wake) -> Result<PlannedTurn> {
+        if state.is_closing {
+            return Err(ErrorKind::WrongState.because("the tree is shutting down"));
+        }
+        let slot = Slot::new(thread.parent.map(|_| self.slots.clone()));
+        // A turn that is queued but has not asked for its slot yet must not be overtaken.
+        let is_next = thread.parent.is_none() || state.registry.queued() == 0;
+        let status = if is_next && slot.try_take() { Status::Running } else { Status::Queued };
+        let read_only = wake.read_only
+            || Role::find(&thread.identity.role)?.read_only
+            || self.services.config.shell.sandbox == Sandbox::ReadOnly;
+        let (turn, updated_at) = (Some(TurnId::generate()), Timestamp::now());
+        Ok(PlannedTurn {
+            slot,
+            state: ThreadState { status, reason: None, turn, read_only, updated_at, ..thread.state.clone() },
+        })
+    }
+
+    pub(super) fn check_queue(&self, state: &State) -> Result<()> {
+        let limits = self.services.config.limits;
+        if state.registry.queued() < limits.max_queued + self.slots.available_permits() {
+            return Ok(());
+        }
+        Err(ErrorKind::Limit.because(format!(
+            "all execution slots are in use and the queue is full (max_running = {}, max_queued = {}): wait for an agent to finish, then try again",
+            limits.max_running, limits.max_queued
+        )))
+    }
+
+    /// Runs a planned turn, once it is stored.
+    pub(super) fn launch(
+        self: &Arc<Self>,
+        state: &mut State,
+        id: ThreadId,
+        PlannedTurn { state: planned, slot }: PlannedTurn,
+    ) -> Result<()> {
+        let (services, grants) = (self.services.clone(), self.grants.clone());
+        let context = Arc::new(TurnContext {
+            services,
+            root: self.root,
+            read_only: planned.read_only,
+            cancel: Default::default(),
+            slot,
+            grants,
+        });
+        let node = state.registry.get_mut(id)?;
+        (node.record.state, node.wake) = (planned, None);
+        node.turn = Some(ActiveTurn { context: context.clone(), usage: Usage::default(), stop: None });
+        self.announce(node);
+        let (parent_id, turn_id) = (
+            node.record.parent.map(tracing::field::display),
+            node.record.state.turn.map(tracing::field::display),
+        );
+        let span = tracing::info_span!(parent: None, "turn", root_id = %self.root, thread_id = %id, path = %node.path(), parent_id, turn_id);
+        let tree = self.clone();
+        let task = async move {
+            let mut history = None;
+            let outcome =
+                match AssertUnwindSafe(tree.run_turn(id, &context, &mut history)).catch_unwind().await {
+                    Ok(Ok(outcome)) => outcome,
+                    failure => {
+                        // It may now differ from what is stored.
+                        history = None;
+                        Outcome::Errored(
+                            failure
+                                .ok()
+                                .and_then(Result::err)
+                                .map_or("an internal error".into(), |error| error.message),
+                        )
+                    }
+                };
+            context.slot.give_back();
+            if let Err(cause) = tree.finish(&mut tree.state.lock(), id, outcome, history) {
+                tracing::error!(%cause, "a turn did not finish cleanly");
+            }
+            tree.turn_ended.notify_waiters();
+        };
+        tokio::spawn(task.instrument(span));
+        Ok(())
+    }
+
+    async fn run_turn(
+        &self,
+        id: ThreadId,
+        context: &Arc<TurnContext>,
+        history: &mut Option<History>,
+    ) -> Result<Outcome> {
+        if context.cancel.run_until_cancelled(context.slot.take()).await.is_none() {
+            return Ok(Outcome::Interrupted(None));
+        }
+        let (record, turn) = self.begin(id, history)?;
+        let Some(history) = history else { return Ok(Outcome::Interrupted(None)) };
+        let model = self.services.models.resolve(record.state.model.as_deref())?;
+        let scope = WriteScope::new(&record.identity.write_scopes)?;
+        let tools = self.toolset(&record, &model)?;
+        let actor = Actor {
+            thread: id,
+            path: record.identity.path,
+            turn,
+            turn_started: Timestamp::now(),
+            item: ItemId::generate(),
+            scope,
+        };
+        let host = &Member { tree: self, id };
+        agent::Turn { actor, context: context.clone(), host, store: &self.store, history, model, tools }
+            .run()
+            .await
+    }
+
+    /// Marks a turn that has its slot as running, and hands it the thread's history.
+    fn begin(&self, id: ThreadId, history: &mut Option<History>) -> Result<(ThreadRecord, TurnId)> {
+        let state = &mut *self.state.lock();
+        self.make_room(state);
+        let node = state.registry.get_mut(id)?;
+        let was_queued = std::mem::replace(&mut node.record.state.status, Status::Running) == Status::Queued;
+        if was_queued {
+            self.store.write(|db| db.set_state(id, &node.record.state))?;
+        }
+        let was_loaded = node.is_loaded();
+        *history = Some(match std::mem::replace(&mut node.residency, Residency::InTurn) {
+            Residency::Idle(history, _) => history,
+            _ => History::load(&self.store, id, &node.record.identity.inherits, self.entries.clone())?,
+        });
+        if was_queued || !was_loaded {
+            self.announce(node);
+        }
+        let turn = node.describe_turn()?;
+        self.services.outbox.emit(Event::TurnStarted { thread_id: id, turn: turn.clone() });
+        Ok((node.record.clone(), turn.id))
+    }
+
+    fn toolset(&self, thread: &ThreadRecord, model: &Model) -> Result<Toolset> {
+        let config = &self.services.config;
+        let team =
+            self.team.upgrade().ok_or_else(|| ErrorKind::WrongState.because("warpweft is shutting down"))?;
+        let is_named = |name: &str| config.agent.tools.iter().flatten().any(|named| named == name);
+        if let Some(unknown) = config
+            .agent
+            .tools
+            .iter()
+            .flatten()
+            .find(|name| team.tools().iter().all(|tool| tool.spec().name() != *name))
+        {
+            return Err(ErrorKind::Config
+                .because(format!("the config's agent.tools names `{unknown}`, which is no tool")));
+        }
+        let tools = team
+            .tools()
+            .iter()
+            .filter(|tool| config.agent.tools.is_none() || is_named(tool.spec().name()))
+            .cloned();
+        let mut hidden = vec![if model.prefers_patch() { "edit_file" } else { "apply_patch" }];
+        hidden.retain(|name| !is_named(name));
+        if thread.identity.path.depth() >= config.limits.max_depth {
+            hidden.push("spawn_agent");
+        }
+        Ok(Toolset::new(tools.collect(), hidden))
+    }
+}
+
+/// The tree, as one of its turns sees it.
+struct Member<'a> {
+    tree: &'a Tree,
+    id: ThreadId,
+}
+
+impl Host for Member<'_> {
+    fn unread(&self) -> Unread {
+        self.tree.state.lock().registry.get(self.id).map(|node| node.unread).unwrap_or_default()
+    }
+
+    fn delivered(&self) {
+        if let Ok(node) = self.tree.state.lock().registry.get_mut(self.id) {
+            (node.unread, node.wake) = (Unread::default(), None);
+        }
+    }
+
+    fn charge(&self, usage: Usage, goes_on: bool) {
+        let state = &mut *self.tree.state.lock();
+        let Ok(node) = state.registry.get_mut(self.id) else { return };
+        let stored = &mut node.record.state;
+        let context_tokens = usage.input_tokens.saturating_add(usage.output_tokens);
+        let new_input =
+            usage.input_tokens.saturating_sub(std::mem::replace(&mut stored.context_tokens, context_tokens));
+        state.tokens_spent = state.tokens_spent.saturating_add(new_input).saturating_add(usage.output_tokens);
+        stored.usage += usage;
+        node.turn.iter_mut().for_each(|turn| turn.usage += usage);
+        if goes_on {
+            self.tree.services.outbox.emit(Event::AgentStatus(node.agent()));
+        }
+    }
+
+    fn out_of_budget(&self) -> Option<String> {
+        let limit = self.tree.services.config.limits.max_tokens;
+        let is_spent = self.tree.state.lock().tokens_spent >= limit;
+        is_spent.then(|| {
+            format!(
+                "the tree's token budget is spent (max_tokens = {limit}); the user's next input renews it"
+            )
+        })
+    }
+}

@@ -1,0 +1,76 @@
+//! The tools that models call, and what a call knows of the turn that makes it.
+
+mod files;
+mod patch;
+mod router;
+mod search;
+mod shell;
+mod slot;
+mod typed;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+pub use router::Toolset;
+pub use slot::Slot;
+pub use typed::{Effect, tool};
+
+use crate::config::Config;
+use crate::model::{Models, ToolSpec};
+use crate::outbox::Outbox;
+use crate::protocol::{Result, ThreadId};
+use crate::shell::{Approvals, Grants};
+use crate::workspace::{Actor, Workspace};
+
+pub trait Tool: Send + Sync {
+    fn spec(&self) -> &ToolSpec;
+    fn effect(&self) -> Effect;
+    /// Both the output and the error are for the model. A tool that can take long ends early when
+    /// the turn is cancelled; none is dropped part-way, so its output is always what happened.
+    fn run(&self, arguments: &str, call: Call) -> BoxFuture<'static, Result<String>>;
+}
+
+/// What all agents of a process share.
+pub struct Services {
+    pub config: Arc<Config>,
+    pub models: Models,
+    pub workspace: Arc<Workspace>,
+    pub approvals: Approvals,
+    pub outbox: Outbox,
+}
+
+/// What the calls of one turn share.
+pub struct TurnContext {
+    pub services: Arc<Services>,
+    pub root: ThreadId,
+    pub read_only: bool,
+    pub cancel: CancellationToken,
+    pub slot: Slot,
+    pub grants: Arc<Grants>,
+}
+
+pub struct Call {
+    pub actor: Actor,
+    pub turn: Arc<TurnContext>,
+    /// The arguments of the calls later in the same response that may write.
+    pub queued_writes: Arc<[String]>,
+}
+
+impl Call {
+    fn workspace(&self) -> Arc<Workspace> {
+        self.turn.services.workspace.clone()
+    }
+
+    /// Waits for something outside the turn, without holding an execution slot. `None` if the turn
+    /// is cancelled first.
+    pub async fn blocked_on<T>(&self, event: impl Future<Output = T>) -> Option<T> {
+        self.turn.cancel.run_until_cancelled(self.turn.slot.lend(event)).await
+    }
+}
+
+/// The tools that need no team.
+pub fn basic_tools() -> Vec<Arc<dyn Tool>> {
+    [files::tools(), search::tools(), shell::tools()].concat()
+}

@@ -1,0 +1,130 @@
+//! The write lock, which one thread of one process holds at a time.
+//!
+//! Taking it finishes or rolls back what a dead writer left. Releasing it tells the client what is
+//! new in the ledger, whichever process wrote it.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::sync::atomic::Ordering;
+
+use parking_lot::MutexGuard;
+
+use super::Workspace;
+use crate::protocol::{Change, ChangeId, Conflict, ConflictId, Error, Event, Result};
+use crate::store::{Db, NewChange};
+
+const CHANGES_PER_EVENT: usize = 5000;
+
+#[derive(Default)]
+pub(super) struct State {
+    lock: Option<File>,
+    /// The open conflicts, as the client knows them.
+    conflicts: BTreeMap<ConflictId, Conflict>,
+}
+
+pub(super) struct Ledger<'a> {
+    pub workspace: &'a Workspace,
+    state: MutexGuard<'a, State>,
+    /// Holds the announcement back, for a batch that goes on under the next lock.
+    pub is_partial: bool,
+}
+
+impl Workspace {
+    pub(super) fn lock(&self) -> Result<Ledger<'_>> {
+        let path = self.store.folder().join("write.lock");
+        let failed = |cause| Error::file(path.display(), cause);
+        let mut state = self.ledger.lock();
+        let lock = match state.lock.take() {
+            Some(lock) => lock,
+            None => {
+                state.conflicts = self.conflicts_by_id()?;
+                File::create(&path).map_err(failed)?
+            }
+        };
+        state.lock.insert(lock).lock().map_err(failed)?;
+        let ledger = Ledger { workspace: self, state, is_partial: false };
+        ledger.recover()?;
+        Ok(ledger)
+    }
+
+    fn conflicts_by_id(&self) -> Result<BTreeMap<ConflictId, Conflict>> {
+        Ok(self.conflicts()?.into_iter().map(|conflict| (conflict.id, conflict)).collect())
+    }
+
+    /// The id of the last change that this process knows of.
+    pub fn last_change(&self) -> ChangeId {
+        ChangeId(self.last_change.load(Ordering::Acquire))
+    }
+}
+
+impl Ledger<'_> {
+    pub fn read<T>(&self, query: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        self.workspace.store.read(query)
+    }
+
+    pub fn write<T>(&self, update: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
+        self.workspace.store.write(update)
+    }
+
+    fn announce(&mut self) -> Result<()> {
+        let workspace = self.workspace;
+        loop {
+            let changes = self.read(|db| db.changes_after(workspace.last_change(), CHANGES_PER_EVENT))?;
+            let Some(last) = changes.last() else { break };
+            workspace.last_change.store(last.id.0, Ordering::Release);
+            let more = changes.len() == CHANGES_PER_EVENT;
+            workspace.outbox.emit(Event::ChangeRecorded { changes });
+            if !more {
+                break;
+            }
+        }
+        let open = workspace.conflicts_by_id()?;
+        if open != self.state.conflicts {
+            for conflict in self.state.conflicts.values().filter(|conflict| !open.contains_key(&conflict.id))
+            {
+                workspace.outbox.emit(Event::ConflictResolved { conflict: conflict.clone() });
+            }
+            for conflict in
+                open.values().filter(|conflict| self.state.conflicts.get(&conflict.id) != Some(conflict))
+            {
+                workspace.outbox.emit(Event::ConflictOpened { conflict: conflict.clone() });
+            }
+            self.state.conflicts = open;
+            workspace.nudge_other_processes();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Ledger<'_> {
+    fn drop(&mut self) {
+        if !self.is_partial
+            && let Err(cause) = self.announce()
+        {
+            tracing::warn!(%cause, "changes were not announced");
+        }
+        if let Some(lock) = &self.state.lock {
+            let _ = lock.unlock();
+        }
+        // Hands the lock to whoever waits, so a long scan cannot starve an agent.
+        MutexGuard::bump(&mut self.state);
+    }
+}
+
+/// Changes recorded together.
+#[derive(Default)]
+pub(super) struct Batch(Option<ChangeId>);
+
+impl Batch {
+    /// Records a change, and closes the conflicts whose proposal the file now is.
+    pub fn record(&mut self, db: &Db, change: NewChange) -> Result<Change> {
+        let change = db.insert_change(NewChange { batch: self.0, ..change })?;
+        self.0 = Some(change.batch_id);
+        for conflict in
+            db.conflicts_in(&change.path)?.iter().filter(|conflict| conflict.proposed == change.after)
+        {
+            db.delete_conflict(conflict.id)?;
+        }
+        Ok(change)
+    }
+}

@@ -1,0 +1,137 @@
+//! The folder that agents and the user share, and the ledger of what happened in it.
+//!
+//! Every write goes through [`ledger::Ledger::commit`], and replaced bytes are stored before they are
+//! replaced. Calls here block: async code reaches them through [`Workspace::run`].
+
+mod buffers;
+mod commands;
+mod commit;
+mod conflict;
+mod disk;
+mod ledger;
+mod observe;
+mod paths;
+mod prune;
+mod read;
+mod text;
+mod undo;
+mod watch;
+mod write;
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicI64;
+use std::sync::{Arc, OnceLock};
+
+use dashmap::DashSet;
+use parking_lot::Mutex;
+
+pub use buffers::{BufferEdit, Editor};
+pub use paths::WriteScope;
+pub use text::{Edit, MAX_TEXT_BYTES, PatchHunk, Text};
+pub use write::FileEdit;
+
+use crate::config::Home;
+use crate::outbox::Outbox;
+use crate::protocol::{AgentPath, Author, Error, ErrorKind, ItemId, Result, ThreadId, Timestamp, TurnId};
+use crate::store::Store;
+
+pub struct Workspace {
+    /// Canonical.
+    root: PathBuf,
+    /// The product's own folders, which are no part of the workspace even when they lie in it.
+    private: Vec<PathBuf>,
+    store: Arc<Store>,
+    outbox: Outbox,
+    opened_at: Timestamp,
+    ledger: Mutex<ledger::State>,
+    /// The id of the last change announced.
+    last_change: AtomicI64,
+    buffers: buffers::Buffers,
+    editor: OnceLock<Box<dyn Editor>>,
+    watch: watch::Watch,
+    /// The turns that run in this process.
+    turns: DashSet<TurnId>,
+}
+
+/// An agent in one tool call.
+#[derive(Clone)]
+pub struct Actor {
+    pub thread: ThreadId,
+    pub path: AgentPath,
+    pub turn: TurnId,
+    pub turn_started: Timestamp,
+    pub item: ItemId,
+    pub scope: WriteScope,
+}
+
+impl Actor {
+    pub fn author(&self) -> Author {
+        Author::Agent {
+            agent_path: self.path.clone(),
+            thread_id: self.thread,
+            turn_id: self.turn,
+            item_id: self.item,
+        }
+    }
+}
+
+/// Marks a turn as running until dropped. An outside write that drops its lines opens a conflict.
+#[must_use]
+pub struct RunningTurn<'a>(&'a Workspace, TurnId);
+
+impl Drop for RunningTurn<'_> {
+    fn drop(&mut self) {
+        self.0.turns.remove(&self.1);
+    }
+}
+
+impl Workspace {
+    pub fn open(folder: &Path, home: &Home, outbox: Outbox) -> Result<Arc<Self>> {
+        let root = dunce::canonicalize(folder).map_err(|cause| Error::file(folder.display(), cause))?;
+        if !root.is_dir() {
+            return Err(Error::file(folder.display(), "a workspace must be a folder"));
+        }
+        let store = Arc::new(Store::open(home, &root)?);
+        let own =
+            [&home.config, &home.state].into_iter().filter_map(|folder| dunce::canonicalize(folder).ok());
+        Ok(Arc::new(Self {
+            private: own
+                .filter(|folder| !root.starts_with(folder))
+                .chain(dunce::canonicalize(store.folder()))
+                .collect(),
+            root,
+            last_change: store.read(|db| db.last_change())?.0.into(),
+            store,
+            outbox,
+            opened_at: Timestamp::now(),
+            ledger: Default::default(),
+            buffers: Default::default(),
+            editor: Default::default(),
+            watch: Default::default(),
+            turns: Default::default(),
+        }))
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn store(&self) -> &Arc<Store> {
+        &self.store
+    }
+
+    pub fn running(&self, turn: TurnId) -> RunningTurn<'_> {
+        self.turns.insert(turn);
+        RunningTurn(self, turn)
+    }
+
+    /// Runs `work` off the async thread. It runs to its end even if the future is dropped.
+    pub async fn run<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let workspace = self.clone();
+        let done = tokio::task::spawn_blocking(move || work(&workspace)).await;
+        done.map_err(|cause| ErrorKind::Internal.because(cause.to_string()))?
+    }
+}

@@ -1,0 +1,178 @@
+//! Brings the ledger up to date with the disk, and names the author of what it finds.
+
+use super::buffers::{Saved, Unsaved};
+use super::disk::{self, OnDisk};
+use super::ledger::{Batch, Ledger};
+use super::text::Side;
+use super::{Workspace, conflict, undo};
+use crate::protocol::{Author, Cause, Change, ChangeId, Error, Result, Timestamp};
+use crate::store::{Blob, ChangeFilter, Db, FileRecord, NewChange, Packed};
+
+/// A file as it is now.
+#[derive(Clone)]
+pub(super) struct Present {
+    pub path: String,
+    /// What a reader sees: an unsaved buffer if there is one, else the disk.
+    pub content: Option<Blob>,
+    pub disk: Option<Blob>,
+    pub mode: u32,
+    pub buffer: Option<Unsaved>,
+}
+
+/// What was on disk at one moment, ready to be recorded.
+pub(super) struct Sighting {
+    pub path: String,
+    pub file: Option<OnDisk>,
+    packed: Option<Packed>,
+}
+
+/// Why files are being looked at.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Occasion {
+    Ordinary,
+    /// The first scan of this process: what it finds happened before any command began.
+    Start,
+    BranchSwitch,
+    /// The ignore rules changed, so a file that the ledger lacks is not new.
+    NewRules,
+}
+
+impl Workspace {
+    pub(super) fn sight(&self, path: &str) -> Result<Sighting> {
+        let file = disk::read(&self.root.join(path)).map_err(|cause| Error::file(path, cause))?;
+        let packed = match file.as_ref().and_then(|file| file.blob.as_ref()) {
+            Some(blob) if !self.store.read(|db| db.has_blob(blob.version))? => Some(blob.pack()?),
+            _ => None,
+        };
+        Ok(Sighting { path: path.into(), file, packed })
+    }
+}
+
+impl Ledger<'_> {
+    /// The file now. Any write that the watcher has not got to yet is recorded first.
+    pub fn present(&self, path: &str) -> Result<Present> {
+        let workspace = self.workspace;
+        let full = workspace.root.join(path);
+        if full.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+            return Err(Error::file(
+                if path.is_empty() { "." } else { path },
+                "is a folder or a special file",
+            ));
+        }
+        disk::await_writers(&full);
+        let sighting = workspace.sight(path)?;
+        let known = self.read(|db| db.file(path))?.and_then(|record| record.version);
+        if known != sighting.file.as_ref().map(|file| file.version) || workspace.buffers.was_saved(path) {
+            self.write(|db| self.record(db, &mut Batch::default(), &sighting, Occasion::Ordinary))?;
+        }
+        let (disk, mode) = match sighting.file {
+            None => (None, disk::NEW_FILE),
+            Some(OnDisk { blob: Some(blob), mode, .. }) => (Some(blob), mode),
+            Some(_) => {
+                let limit = disk::MAX_STORED_BYTES >> 20;
+                return Err(Error::file(
+                    path,
+                    format!("is over {limit} MiB, too large to show, merge or keep a copy of"),
+                ));
+            }
+        };
+        let buffer = workspace.buffers.unsaved(path, disk.as_ref());
+        let content = buffer.as_ref().map(|buffer| buffer.with_disk.clone()).or_else(|| disk.clone());
+        Ok(Present { path: path.into(), content, disk, mode, buffer })
+    }
+
+    pub fn record(&self, db: &Db, batch: &mut Batch, sighting: &Sighting, occasion: Occasion) -> Result<()> {
+        let Sighting { path, file, packed } = sighting;
+        let workspace = self.workspace;
+        if let Some(packed) = packed {
+            db.put_packed(packed)?;
+        }
+        let known = db.file(path)?;
+        let old = known.unwrap_or_default();
+        let (after, blob) =
+            (file.as_ref().map(|file| file.version), file.as_ref().and_then(|file| file.blob.as_ref()));
+        let changed_at = file.as_ref().map(|file| file.changed_at);
+        let saved = workspace.buffers.saw_disk(path, blob, changed_at.filter(|_| old.version != after));
+        let unsaved = old.unsaved.filter(|_| old.version == after && saved.is_none());
+        let (mode, stamp) = file.as_ref().map_or((old.mode, 0), |file| (file.mode, file.stamp));
+        db.set_file(path, &FileRecord { version: after, mode, stamp, unsaved })?;
+
+        let before = old.unsaved.filter(|&unsaved| saved.is_some() || Some(unsaved) == after).or(old.version);
+        // A buffer that agents wrote into has had everything up to `before`.
+        let view = saved
+            .map(|Saved { had }| if old.unsaved.is_some() { db.content(before) } else { Ok(had) })
+            .transpose()?;
+        if before == after {
+            return view.map_or(Ok(()), |view| claim_for_user(db, path, view));
+        }
+        let cause = match occasion {
+            Occasion::BranchSwitch => Cause::BranchSwitch,
+            _ if known.is_some() => Cause::Write,
+            Occasion::NewRules => return Ok(()),
+            _ if workspace.is_ignored(path, false) => return Ok(()),
+            _ if db.has_baseline()? => Cause::Write,
+            _ if changed_at >= Some(workspace.opened_at) => Cause::FirstSeen,
+            _ => return Ok(()),
+        };
+        let commands =
+            if view.is_none() && occasion != Occasion::Start { db.running_commands()? } else { Vec::new() };
+        let (authors, cause) = match view {
+            Some(_) => (vec![Author::User], cause),
+            None if commands.is_empty() => (vec![Author::External], cause),
+            None => (commands, if cause == Cause::BranchSwitch { cause } else { Cause::Command }),
+        };
+        let latest = if occasion == Occasion::Start && after.is_none() {
+            workspace.opened_at
+        } else {
+            Timestamp::now()
+        };
+        let at = changed_at.map_or(latest, |at| Timestamp(at.0 + disk::CLOCK_LAG).min(latest));
+        let mode = known.map_or(mode, |old| old.mode);
+        let change = batch
+            .record(db, NewChange { batch: None, path, before, after, mode, authors: &authors, cause, at })?;
+        match view {
+            _ if cause != Cause::Write => Ok(()),
+            Some(view) => conflict::keep_overwritten(db, &change, view.as_ref(), None),
+            None => self.keep_running_work(db, &change),
+        }
+    }
+
+    /// Nobody knows what an outside program had seen, so it is taken to have missed running turns.
+    fn keep_running_work(&self, db: &Db, change: &Change) -> Result<()> {
+        let (mut turns, mut first) = (Vec::new(), change.id);
+        for (thread, turn, id) in db.recent_turns(&change.path)? {
+            if self.workspace.turns.contains(&turn) || db.is_turn_running(thread, turn)? {
+                turns.push(turn);
+                first = first.min(id);
+            }
+        }
+        if turns.is_empty() {
+            return Ok(());
+        }
+        let mut work = db.changes(ChangeFilter::Since(&change.path, ChangeId(first.0 - 1)))?;
+        work.retain(|stored| matches!(stored.change.authors[..], [Author::Agent { turn_id, .. }] if turns.contains(&turn_id)));
+        // A version that was too large to keep has no lines to lose.
+        let view =
+            db.content(change.before).and_then(|before| undo::revert(db, before, &work, Some(Side::Current)));
+        let Ok(view) = view else { return Ok(()) };
+        conflict::keep_overwritten(
+            db,
+            change,
+            view.as_ref(),
+            work.last().and_then(|last| last.change.authors.first()),
+        )
+    }
+}
+
+/// The editor saved what the ledger already has: another process's watcher may have got there first.
+fn claim_for_user(db: &Db, path: &str, view: Option<Blob>) -> Result<()> {
+    let Some(change) = db.latest_change(path)?.map(|stored| stored.change) else { return Ok(()) };
+    if change.authors != [Author::External]
+        || change.cause != Cause::Write
+        || change.after == view.as_ref().map(|view| view.version)
+    {
+        return Ok(());
+    }
+    db.credit_user(change.id)?;
+    conflict::keep_overwritten(db, &Change { authors: vec![Author::User], ..change }, view.as_ref(), None)
+}

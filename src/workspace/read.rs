@@ -1,0 +1,164 @@
+//! What an agent knows of files: reading moves its base, and notices tell it when one went stale.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::ops::Range;
+
+use super::ledger::Ledger;
+use super::observe::Present;
+use super::text::{self, Text};
+use super::{Actor, Workspace};
+use crate::protocol::{Author, ChangeId, Error, Result, ThreadId};
+use crate::store::{Base, Blob, ChangeFilter, Db};
+
+const MAX_FILES_IN_NOTICE: usize = 20;
+
+/// An agent's base for a file.
+#[derive(Clone)]
+pub(super) struct View {
+    pub content: Option<Blob>,
+    /// Whether the agent ever read or wrote the file.
+    pub is_known: bool,
+    pub caught_up: ChangeId,
+}
+
+impl View {
+    /// The authors of what `present` has and this view lacks.
+    pub fn others(&self, db: &Db, actor: &Actor, present: &Present) -> Result<Vec<Author>> {
+        let changes = db.changes(ChangeFilter::Since(&present.path, self.caught_up))?;
+        let all = changes.into_iter().rev().flat_map(|stored| stored.change.authors);
+        let mut authors: Vec<Author> = Vec::new();
+        for author in present.buffer.iter().map(|_| Author::User).chain(all) {
+            if author.thread() != Some(actor.thread)
+                && !authors.iter().any(|other| other.to_string() == author.to_string())
+            {
+                authors.push(author);
+            }
+        }
+        Ok(if authors.is_empty() { vec![Author::External] } else { authors })
+    }
+
+    /// Stores `content` as the base. `file` is what the file holds now.
+    pub fn move_to(
+        &self,
+        db: &Db,
+        actor: &Actor,
+        path: &str,
+        content: Option<&Blob>,
+        file: Option<&Blob>,
+    ) -> Result<()> {
+        content.map_or(Ok(()), |blob| db.put_blob(blob))?;
+        let caught_up = if content == file { db.last_change()? } else { self.caught_up };
+        db.set_base(actor.thread, path, Base { version: content.map(|blob| blob.version), caught_up })
+    }
+}
+
+/// The text of a file. One that does not exist is empty.
+pub(super) fn text_of(path: &str, file: Option<&Blob>) -> Result<Text> {
+    file.map_or(Ok(Text::default()), |blob| Text::decode(&blob.bytes))
+        .map_err(|cause| Error::file(path, cause))
+}
+
+/// `body` in the encoding and line ends of `like`.
+pub(super) fn rewritten(path: &str, like: &Text, body: &str) -> Result<Blob> {
+    if body.len() > text::MAX_TEXT_BYTES {
+        return Err(Error::file(path, format!("would be over {} MiB", text::MAX_TEXT_BYTES >> 20)));
+    }
+    like.rewrite(body).map(Blob::new).map_err(|cause| Error::file(path, cause))
+}
+
+impl Ledger<'_> {
+    /// The stored base, or else the file as it was when the turn started.
+    pub fn view(&self, actor: &Actor, present: &Present) -> Result<View> {
+        self.read(|db| {
+            let load = |version| match &present.content {
+                Some(blob) if Some(blob.version) == version => Ok(Some(blob.clone())),
+                _ => db.content(version),
+            };
+            if let Some(Base { version, caught_up }) = db.base(actor.thread, &present.path)? {
+                return Ok(View { content: load(version)?, is_known: true, caught_up });
+            }
+            let (content, caught_up) = match db.first_change_since(&present.path, actor.turn_started)? {
+                Some(change) => (load(change.before).unwrap_or_default(), ChangeId(change.id.0 - 1)),
+                None => (present.disk.clone(), db.last_change()?),
+            };
+            Ok(View { content, is_known: false, caught_up })
+        })
+    }
+}
+
+impl Workspace {
+    /// Lets `show` pick the lines that the agent gets to see, and moves its base by just those.
+    /// It stays put if the agent `has_queued_write` to the file, which it made without seeing them.
+    pub fn read<T>(
+        &self,
+        actor: &Actor,
+        path: &str,
+        has_queued_write: bool,
+        show: impl FnOnce(&Text) -> Result<(T, Range<usize>)>,
+    ) -> Result<T> {
+        let path = &self.resolve(path)?;
+        let ledger = self.lock()?;
+        let present = ledger.present(path)?;
+        let file = present
+            .content
+            .as_ref()
+            .ok_or_else(|| Error::file(path, "does not exist; list_files shows what does"))?;
+        let current = text_of(path, Some(file))?;
+        let (output, shown) = show(&current)?;
+        let view = ledger.view(actor, &present)?;
+        if has_queued_write && view.is_known {
+            return Ok(output);
+        }
+        let base = if view.content.as_ref() == Some(file) || shown == (0..current.body.lines().count()) {
+            file.clone()
+        } else {
+            let known = text_of(path, view.content.as_ref()).unwrap_or_default();
+            as_base(&current, text::vouch(&known.body, &current.body, &[shown]))
+        };
+        ledger.write(|db| view.move_to(db, actor, path, Some(&base), Some(file)))?;
+        Ok(output)
+    }
+
+    /// One short message on the files that a thread knew and others have changed, if there are any.
+    /// Once it is stored, pass the id to [`Db::set_told`].
+    pub fn notice(&self, thread: ThreadId) -> Result<Option<(String, ChangeId)>> {
+        self.store.read(|db| {
+            let up_to = db.last_change()?;
+            let mut files: BTreeMap<String, Vec<String>> = BTreeMap::new();
+            for (path, authors) in db.untold(thread)? {
+                let (names, name) = (files.entry(path).or_default(), Author::names(&authors, " or "));
+                if !names.contains(&name) {
+                    names.push(name);
+                }
+            }
+            if files.is_empty() {
+                return Ok(None);
+            }
+            let mut notice =
+                String::from("[Files that you read have changed. Read one again before you rely on it.]");
+            for (path, names) in files.iter().take(MAX_FILES_IN_NOTICE) {
+                let _ = write!(notice, "\n{path}: by {}", names.join(" and "));
+                let is_own = |authors: &[Author]| authors.first().and_then(Author::thread) == Some(thread);
+                if let Some(conflict) =
+                    db.conflicts_in(path)?.iter().find(|conflict| is_own(&conflict.authors))
+                {
+                    let _ = write!(
+                        notice,
+                        "; lines of yours are not in the file, and conflict {} keeps them",
+                        conflict.id
+                    );
+                }
+            }
+            if files.len() > MAX_FILES_IN_NOTICE {
+                let _ = write!(notice, "\nand {} more", files.len() - MAX_FILES_IN_NOTICE);
+            }
+            Ok(Some((notice, up_to)))
+        })
+    }
+}
+
+/// A view is stored in its file's form, so that it has the file's version when the texts are equal.
+pub(super) fn as_base(like: &Text, body: String) -> Blob {
+    Blob::new(like.rewrite(&body).unwrap_or_else(|_| body.into_bytes()))
+}

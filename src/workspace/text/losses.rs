@@ -1,0 +1,125 @@
+//! What an unchecked write did to the work that its author had not seen.
+
+use std::collections::HashMap;
+
+use super::merge::Region;
+use super::{Merge, Side};
+
+pub struct Losses {
+    /// The written text with the dropped work put back.
+    pub merged_back: String,
+    /// That, with the overwritten work put back too.
+    pub restored: String,
+}
+
+impl Losses {
+    /// The author knew `view`, the file held `before`, and the author wrote `after`.
+    pub fn find(view: &str, before: &str, after: &str) -> Self {
+        let merge = Merge::new(view, after, before);
+        let counts = LineCounts { before: count_lines(&merge.proposed), after: count_lines(&merge.current) };
+        let is_lost = |region: &&Region| match region.winner {
+            Some(Side::Current) => false,
+            Some(Side::Proposed) => !counts.moved(&merge, region),
+            None => !counts.moved(&merge, region) && !reformatted(&merge, region),
+        };
+        let lost: Vec<&Region> = merge.regions.iter().filter(is_lost).collect();
+        let dropped = lost.iter().copied().filter(|region| region.winner.is_some());
+        Self { merged_back: merge.taking(dropped), restored: merge.taking(lost) }
+    }
+}
+
+/// How often each line occurs, apart from its layout.
+struct LineCounts<'a> {
+    before: HashMap<Vec<&'a str>, usize>,
+    after: HashMap<Vec<&'a str>, usize>,
+}
+
+impl LineCounts<'_> {
+    /// Whether the unseen change still holds elsewhere in the file, as after imports are sorted.
+    fn moved(&self, merge: &Merge, region: &Region) -> bool {
+        let old = count_lines(&merge.base[region.base.clone()]);
+        let new = count_lines(&merge.proposed[region.proposed.clone()]);
+        let still_holds = |line| {
+            let (before, after) = (self.before.get(line), self.after.get(line));
+            match new.get(line).cmp(&old.get(line)) {
+                std::cmp::Ordering::Greater => after >= before,
+                std::cmp::Ordering::Less => after <= before,
+                std::cmp::Ordering::Equal => true,
+            }
+        };
+        old != new && old.keys().chain(new.keys()).all(still_holds)
+    }
+}
+
+/// Whether the written lines have the other author's words in order, and none that they took out.
+fn reformatted(merge: &Merge, region: &Region) -> bool {
+    let [old, theirs, written] = [
+        &merge.base[region.base.clone()],
+        &merge.proposed[region.proposed.clone()],
+        &merge.current[region.current.clone()],
+    ]
+    .map(|lines| lines.iter().flat_map(|line| words(line)).collect::<Vec<_>>());
+    let mut rest = written.iter();
+    let in_order = theirs.iter().all(|word| rest.any(|other| other == word));
+    let [old, theirs, written] = [old, theirs, written].map(count);
+    in_order
+        && old.keys().all(|word| old.get(word) <= theirs.get(word) || written.get(word) <= theirs.get(word))
+}
+
+/// Names, numbers and operators: a line without the spaces and punctuation that formatters move.
+fn words(line: &str) -> Vec<&str> {
+    let is_name = |c: char| c.is_alphanumeric() || c == '_';
+    let mut words = Vec::new();
+    for piece in line.split_inclusive(|c| !is_name(c)) {
+        let name = piece.trim_end_matches(|c| !is_name(c));
+        let mark =
+            piece[name.len()..].trim_matches(|c: char| c.is_whitespace() || ",;(){}\"'`\\".contains(c));
+        words.extend([name, mark].into_iter().filter(|word| !word.is_empty()));
+    }
+    words
+}
+
+fn count_lines<'a>(lines: &[&'a str]) -> HashMap<Vec<&'a str>, usize> {
+    count(lines.iter().map(|line| words(line)).filter(|words| !words.is_empty()))
+}
+
+fn count<T: std::hash::Hash + Eq>(items: impl IntoIterator<Item = T>) -> HashMap<T, usize> {
+    let mut counts = HashMap::new();
+    for item in items {
+        *counts.entry(item).or_default() += 1;
+    }
+    counts
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outcome(view: &str, before: &str, after: &str) -> (String, String) {
+        let losses = Losses::find(view, before, after);
+        (losses.merged_back, losses.restored)
+    }
+
+    #[test]
+    fn dropped_lines_come_back_and_overwritten_ones_are_set_aside() {
+        let (merged_back, restored) = outcome("a\nb\nc\n", "a\nnew\nb\ntheirs\n", "a\nb\nmine\n");
+        assert_eq!(merged_back, "a\nnew\nb\nmine\n");
+        assert_eq!(restored, "a\nnew\nb\ntheirs\n");
+    }
+
+    #[test]
+    fn reformatting_and_sorting_lose_nothing() {
+        for (view, before, after) in [
+            ("x\n", "x\nf(a,'b')\n", "x\nf(\n    a,\n    \"b\",\n);\n"),
+            ("use b;\nuse c;\n", "use b;\nuse c;\nuse a;\n", "use a;\nuse b;\nuse c;\n"),
+        ] {
+            assert_eq!(outcome(view, before, after).1, after);
+        }
+    }
+
+    #[test]
+    fn an_overwritten_operator_is_a_loss() {
+        assert_eq!(outcome("a < b\n", "a <= b\n", "a < b // why\n").1, "a <= b\n");
+        assert_eq!(outcome("if !x\n", "if x\n", "if !x && y\n").1, "if x\n");
+    }
+}

@@ -1,0 +1,202 @@
+//! Line diffs and the three-way merge.
+//!
+//! It agrees with git where git is clean. Unlike git, it also merges edits of neighbouring lines.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use similar::algorithms::IdentifyDistinct;
+use similar::{Algorithm, DiffTag, TextDiff};
+
+use crate::protocol::LineRange;
+
+/// The lines `old` became the lines `new`.
+#[derive(Clone, Debug)]
+pub struct Hunk {
+    pub old: Range<usize>,
+    pub new: Range<usize>,
+}
+
+pub fn lines(text: &str) -> Vec<&str> {
+    text.split_inclusive('\n').collect()
+}
+
+/// In order, with at least one unchanged line between any two.
+pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
+    let ids = IdentifyDistinct::<u32>::new(old, 0..old.len(), new, 0..new.len());
+    let ops = similar::capture_diff(
+        Algorithm::Myers,
+        ids.old_lookup(),
+        ids.old_range(),
+        ids.new_lookup(),
+        ids.new_range(),
+    );
+    let (mut hunks, mut at) = (Vec::<Hunk>::new(), (0, 0));
+    for op in ops {
+        let end = (at.0 + op.old_range().len(), at.1 + op.new_range().len());
+        match hunks.last_mut() {
+            _ if op.tag() == DiffTag::Equal => {}
+            Some(last) if last.old.end == at.0 => (last.old.end, last.new.end) = end,
+            _ => hunks.push(Hunk { old: at.0..end.0, new: at.1..end.1 }),
+        }
+        at = end;
+    }
+    hunks
+}
+
+pub fn unified_diff(old: &str, new: &str) -> String {
+    TextDiff::from_lines(old, new).unified_diff().context_radius(1).missing_newline_hint(false).to_string()
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Side {
+    Current,
+    Proposed,
+}
+
+/// A place that one side or both changed, as lines of each of the three texts.
+#[derive(Clone, Debug)]
+pub struct Region {
+    pub base: Range<usize>,
+    pub current: Range<usize>,
+    pub proposed: Range<usize>,
+    /// Whose lines the merge takes. `None` is a clash.
+    pub winner: Option<Side>,
+}
+
+pub struct Merge<'a> {
+    pub base: Vec<&'a str>,
+    pub current: Vec<&'a str>,
+    pub proposed: Vec<&'a str>,
+    pub regions: Vec<Region>,
+}
+
+/// A hunk of one side, with the lines it puts in.
+struct SideHunk<'a> {
+    side: Side,
+    old: Range<usize>,
+    new: &'a [&'a str],
+}
+
+impl<'a> Merge<'a> {
+    pub fn new(base: &'a str, current: &'a str, proposed: &'a str) -> Self {
+        let [base, current, proposed] = [base, current, proposed].map(lines);
+        let regions = regions(&base, &current, &proposed);
+        Self { base, current, proposed, regions }
+    }
+
+    /// The clashing lines of the current text.
+    pub fn clashes(&self) -> Vec<LineRange> {
+        let clashes = self.regions.iter().filter(|region| region.winner.is_none());
+        clashes.map(|region| LineRange { start: region.current.start, end: region.current.end }).collect()
+    }
+
+    /// The merged text, if nothing clashes.
+    pub fn clean(&self) -> Option<String> {
+        self.regions.iter().all(|region| region.winner.is_some()).then(|| self.preferring(Side::Current))
+    }
+
+    /// The merged text, with `side` winning each clash.
+    pub fn preferring(&self, side: Side) -> String {
+        self.taking(self.regions.iter().filter(|region| region.winner.unwrap_or(side) == Side::Proposed))
+    }
+
+    /// The current text, with the proposed lines in these regions.
+    pub fn taking<'r>(&self, regions: impl IntoIterator<Item = &'r Region>) -> String {
+        let (mut lines, mut next) = (Vec::new(), 0);
+        for region in regions {
+            lines.extend(&self.current[next..region.current.start]);
+            lines.extend(&self.proposed[region.proposed.clone()]);
+            next = region.current.end;
+        }
+        lines.extend(&self.current[next..]);
+        join(lines)
+    }
+}
+
+/// Joins lines from several texts. A last line that is last no more gets its line end.
+pub(super) fn join(lines: Vec<&str>) -> String {
+    let mut text = String::new();
+    for line in lines {
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text.push_str(line);
+    }
+    text
+}
+
+fn regions(base: &[&str], current: &[&str], proposed: &[&str]) -> Vec<Region> {
+    let mut all = Vec::new();
+    for (side, text) in [(Side::Current, current), (Side::Proposed, proposed)] {
+        all.extend(hunks(base, text).into_iter().map(|hunk| SideHunk {
+            side,
+            old: hunk.old,
+            new: &text[hunk.new],
+        }));
+    }
+    all.sort_by_key(|hunk| (hunk.old.start, hunk.old.end));
+
+    let mut clusters: Vec<Vec<SideHunk>> = Vec::new();
+    for hunk in all {
+        let rival = clusters.last().and_then(|cluster| cluster.iter().rfind(|other| other.side != hunk.side));
+        match (rival.is_some_and(|rival| collide(rival, &hunk)), clusters.last_mut()) {
+            (true, Some(cluster)) => cluster.push(hunk),
+            _ => clusters.push(vec![hunk]),
+        }
+    }
+
+    // How far each side's line numbers have moved from the base's.
+    let mut shifts = [0_isize; 2];
+    let region = |cluster: Vec<SideHunk>| {
+        let base = cluster[0].old.start..cluster.iter().map(|hunk| hunk.old.end).max().unwrap_or(0);
+        let [ours, theirs] = [Side::Current, Side::Proposed].map(|side| {
+            let shift = &mut shifts[side as usize];
+            let start = base.start.saturating_add_signed(*shift);
+            let own = cluster.iter().filter(|hunk| hunk.side == side);
+            *shift += own.map(|hunk| hunk.new.len() as isize - hunk.old.len() as isize).sum::<isize>();
+            start..base.end.saturating_add_signed(*shift)
+        });
+        let winner = match cluster.as_slice() {
+            [only] => Some(only.side),
+            _ => (current[ours.clone()] == proposed[theirs.clone()]).then_some(Side::Current),
+        };
+        Region { base, current: ours, proposed: theirs, winner }
+    };
+    clusters.into_iter().map(region).collect()
+}
+
+/// Whether two hunks of opposite sides, in order, cannot both be applied.
+fn collide(first: &SideHunk, second: &SideHunk) -> bool {
+    if first.old.end != second.old.start {
+        return first.old.end > second.old.start;
+    }
+    // They touch. Two insertions have no order, and a line that both put in would be doubled.
+    let wordy: HashSet<_> = first.new.iter().filter(|line| line.contains(char::is_alphanumeric)).collect();
+    (first.old.is_empty() && second.old.is_empty()) || second.new.iter().any(|line| wordy.contains(line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merged(base: &str, current: &str, proposed: &str) -> Option<String> {
+        let [base, current, proposed] = [base, current, proposed].map(|text| text.replace(' ', "\n") + "\n");
+        Merge::new(&base, &current, &proposed).clean().map(|text| text.trim_end().replace('\n', " "))
+    }
+
+    #[test]
+    fn neighbouring_edits_merge() {
+        assert_eq!(merged("a b c", "A b c", "a B c").unwrap(), "A B c");
+        assert_eq!(merged("a b c", "a B c", "a x b y c").unwrap(), "a x B y c");
+        assert_eq!(merged("a b c", "a c", "a b C").unwrap(), "a C");
+    }
+
+    #[test]
+    fn overlapping_edits_clash_unless_they_are_the_same() {
+        assert_eq!(merged("a b c", "a X c", "a Y c"), None);
+        assert_eq!(merged("a b", "a x b", "a y b"), None);
+        assert_eq!(merged("a b", "A x b", "a x b"), None);
+        assert_eq!(merged("a b c", "a X c", "a X c d").unwrap(), "a X c d");
+    }
+}

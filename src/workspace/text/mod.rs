@@ -1,0 +1,15 @@
+//! Decisions about text, as pure functions. Everything here but [`Text`] sees lines that end in `\n`.
+
+mod edit;
+mod encoding;
+mod losses;
+mod merge;
+mod positions;
+mod view;
+
+pub use edit::{Edit, PatchHunk};
+pub use encoding::{MAX_TEXT_BYTES, Text, to_lf};
+pub use losses::Losses;
+pub use merge::{Merge, Side, hunks, lines, unified_diff};
+pub use positions::{apply_change, minimal_edits};
+pub use view::{after_edit, vouch};

@@ -1,0 +1,115 @@
+//! Undo and restore. Both are ordinary writes, so both can be undone.
+
+use std::collections::BTreeMap;
+
+use super::commit::{Write, retry};
+use super::conflict::merge_files;
+use super::text::Side;
+use super::{Workspace, disk};
+use crate::protocol::{Author, Cause, Change, ChangeId, ErrorKind, Result, Version};
+use crate::store::{Blob, ChangeFilter, Db, StoredChange};
+
+/// `file` without `changes`, which are of that one file and oldest first. `side` wins where later
+/// work overlaps them; without one that is an error.
+pub(super) fn revert(
+    db: &Db,
+    mut file: Option<Blob>,
+    changes: &[StoredChange],
+    side: Option<Side>,
+) -> Result<Option<Blob>> {
+    for run in changes.chunk_by(|a, b| a.change.after == b.change.before).rev() {
+        let (first, last) = (&run[0].change, &run[run.len() - 1].change);
+        let (before, after) = (db.content(first.before)?, db.content(last.after)?);
+        let Some(reverted) =
+            merge_files(&first.path, [after.as_ref(), file.as_ref(), before.as_ref()], side)?
+        else {
+            let later = db.changes(ChangeFilter::Since(&first.path, last.id))?;
+            let others =
+                later.iter().filter(|later| changes.iter().all(|own| own.change.id != later.change.id));
+            let names = Some(Author::names(others.flat_map(|later| &later.change.authors), " and "))
+                .filter(|names| !names.is_empty());
+            return Err(ErrorKind::Conflict.because(format!(
+                "nothing was undone: in {}, later work by {} overlaps change {}. Undo that first, or restore a whole version",
+                first.path,
+                names.as_deref().unwrap_or("the user"),
+                last.id
+            )));
+        };
+        file = reverted;
+    }
+    Ok(file)
+}
+
+/// Whether an undo that itself still stands has removed the change.
+fn is_undone(db: &Db, change: &StoredChange) -> Result<bool> {
+    let (mut undone, mut next) = (false, change.undone_by);
+    while let Some(id) = next {
+        undone = !undone;
+        next = db.changes(ChangeFilter::Id(id))?.pop().and_then(|undo| undo.undone_by);
+    }
+    Ok(undone)
+}
+
+fn standing_by_file(db: &Db, filter: ChangeFilter) -> Result<BTreeMap<String, Vec<StoredChange>>> {
+    let changes = db.changes(filter)?;
+    if changes.is_empty() {
+        return Err(ErrorKind::NotFound.because("no recorded change matches"));
+    }
+    let mut files: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for stored in changes {
+        if stored.change.cause == Cause::FirstSeen {
+            let Change { id, path, .. } = stored.change;
+            return Err(ErrorKind::NotFound.because(format!(
+                "change {id} came before the baseline reached {path}, so what it replaced is unknown"
+            )));
+        }
+        if !is_undone(db, &stored)? {
+            files.entry(stored.change.path.clone()).or_default().push(stored);
+        }
+    }
+    if files.is_empty() { Err(ErrorKind::WrongState.because("that is already undone")) } else { Ok(files) }
+}
+
+impl Workspace {
+    pub fn undo(&self, filter: ChangeFilter) -> Result<Vec<Change>> {
+        let ledger = self.lock()?;
+        let files = ledger.read(|db| standing_by_file(db, filter))?;
+        retry(|| {
+            let mut writes = Vec::new();
+            for (path, changes) in &files {
+                let present = ledger.present(&self.resolve_for_write(path)?)?;
+                let after = ledger.read(|db| revert(db, present.content.clone(), changes, None))?;
+                let mode = if present.disk.is_some() { present.mode } else { changes[0].mode };
+                writes.push(Write { present, after, mode });
+            }
+            let mark = |db: &Db, undos: &[Change]| {
+                let undone = |undo: &Change| {
+                    files
+                        .get(&undo.path)
+                        .into_iter()
+                        .flatten()
+                        .map(|stored| stored.change.id)
+                        .collect::<Vec<ChangeId>>()
+                };
+                undos.iter().try_for_each(|undo| {
+                    undone(undo).into_iter().try_for_each(|id| db.set_undone(id, undo.id))
+                })
+            };
+            Ok(ledger.commit(&writes, &Author::User, Cause::Undo, mark)?.changes)
+        })
+    }
+
+    pub fn restore(&self, path: &str, version: Version) -> Result<Vec<Change>> {
+        let path = &self.resolve_for_write(path)?;
+        let ledger = self.lock()?;
+        let content = ledger.read(|db| db.blob(version))?;
+        retry(|| {
+            let mut write = Write::new(ledger.present(path)?, Some(content.clone()));
+            if write.present.disk.is_none() {
+                write.mode =
+                    ledger.read(|db| db.latest_change(path))?.map_or(disk::NEW_FILE, |last| last.mode);
+            }
+            Ok(ledger.commit(&[write], &Author::User, Cause::Restore, |_, _| Ok(()))?.changes)
+        })
+    }
+}

@@ -1,0 +1,271 @@
+//! The watcher: a thread that takes the baseline, then records outside writes as they settle.
+//!
+//! Events only say where to look. Content decides whether anything changed, so our own writes, which
+//! the ledger already has, are never reported.
+
+mod ignores;
+mod listing;
+mod scan;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::{Condvar, Mutex};
+
+use self::scan::Scanner;
+use super::{Workspace, disk};
+use crate::os;
+use crate::protocol::{ErrorKind, Event, Result};
+
+/// Writes are recorded once none has come for this long, so a save by rename is one change.
+const QUIET: Duration = Duration::from_millis(25);
+const MAX_DELAY: Duration = Duration::from_millis(500);
+/// How long a git operation may hold the recording back, so that it is one event.
+const MAX_GIT_DELAY: Duration = Duration::from_secs(10);
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// Past this many paths a rescan is cheaper.
+const MAX_DIRTY: usize = 20_000;
+const BARRIER_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Mode {
+    /// Only the files that tools touch are followed.
+    #[default]
+    Off,
+    Starting,
+    Watching,
+    Polling,
+}
+
+#[derive(Default)]
+pub(super) struct Watch {
+    signals: Arc<Signals>,
+    /// Held while recording, so a barrier also waits for a batch that is under way.
+    scanner: Mutex<Scanner>,
+    ignores: Mutex<Option<ignore::IncrementalIgnore>>,
+}
+
+#[derive(Default)]
+struct Signals {
+    state: Mutex<State>,
+    /// Wakes the watcher's thread.
+    stirred: Condvar,
+    /// Wakes barriers.
+    progressed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    mode: Mode,
+    work: Work,
+    /// Whether anything came since the thread last looked.
+    is_stirred: bool,
+    cookies_made: u64,
+    cookies_seen: u64,
+}
+
+#[derive(Default)]
+struct Work {
+    dirty: BTreeSet<PathBuf>,
+    /// Events were lost.
+    rescan: bool,
+}
+
+impl Signals {
+    fn update(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.state.lock();
+        change(&mut state);
+        if state.work.dirty.len() > MAX_DIRTY {
+            state.work = Work { dirty: BTreeSet::new(), rescan: true };
+        }
+        if !std::mem::replace(&mut state.is_stirred, true) {
+            self.stirred.notify_one();
+        }
+    }
+
+    fn set_mode(&self, mode: Mode) {
+        self.update(|state| state.mode = mode);
+        self.progressed.notify_all();
+    }
+
+    fn on_event(&self, event: notify::Result<notify::Event>, cookie_jar: &std::path::Path) {
+        let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
+            return self.update(|state| state.work.rescan = true);
+        };
+        for path in event.paths {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            if !path.starts_with(cookie_jar) {
+                if !disk::is_temp(&name) {
+                    self.update(|state| state.work.dirty.extend([path]));
+                }
+            } else if let Some(number) =
+                name.strip_prefix(&cookie_prefix()).and_then(|number| number.parse().ok())
+            {
+                let mut state = self.state.lock();
+                state.cookies_seen = state.cookies_seen.max(number);
+                self.progressed.notify_all();
+            } else if name == NUDGE {
+                self.update(|_| {});
+            }
+        }
+    }
+}
+
+const NUDGE: &str = "nudge";
+
+fn cookie_prefix() -> String {
+    format!("{}-", std::process::id())
+}
+
+impl Watch {
+    pub fn look_at(&self, path: PathBuf) {
+        self.signals.update(|state| state.work.dirty.extend([path]));
+    }
+}
+
+impl Workspace {
+    pub fn start_watching(self: &Arc<Self>) -> Result<()> {
+        self.watch.signals.set_mode(Mode::Starting);
+        let workspace = self.clone();
+        let thread =
+            std::thread::Builder::new().name("watcher".into()).spawn(move || workspace.watch_until_stopped());
+        thread
+            .map(drop)
+            .map_err(|cause| ErrorKind::Internal.because(format!("cannot start the watcher: {cause}")))
+    }
+
+    /// Also waits for a write that is under way.
+    pub fn stop_watching(&self) {
+        self.watch.signals.set_mode(Mode::Off);
+        drop(self.ledger.lock());
+    }
+
+    pub fn watcher_state(&self) -> &'static str {
+        match self.watch.signals.state.lock().mode {
+            Mode::Off => "off",
+            Mode::Starting => "starting",
+            Mode::Watching => "watching",
+            Mode::Polling => "polling",
+        }
+    }
+
+    /// A barrier: returns once the baseline is complete and every earlier write is in the ledger.
+    pub(super) fn sync(&self) -> Result<()> {
+        let signals = &self.watch.signals;
+        let mut state = signals.state.lock();
+        signals.progressed.wait_while(&mut state, |state| state.mode == Mode::Starting);
+        if state.mode == Mode::Off {
+            return Ok(());
+        }
+        // Events come in order, so once a file made now is reported, so is every earlier write.
+        state.cookies_made += 1;
+        let number = state.cookies_made;
+        let cookie = self.cookie_jar().join(format!("{}{number}", cookie_prefix()));
+        let is_ordered =
+            os::WATCHES_EACH_FOLDER && state.mode == Mode::Watching && std::fs::File::create(&cookie).is_ok();
+        let is_pending = |state: &mut State| state.cookies_seen < number;
+        state.work.rescan |= !is_ordered
+            || signals.progressed.wait_while_for(&mut state, is_pending, BARRIER_TIMEOUT).timed_out();
+        drop(state);
+        let _ = std::fs::remove_file(cookie);
+        self.record_pending(true)
+    }
+
+    /// Makes the watchers of other processes look at the ledger.
+    pub(super) fn nudge_other_processes(&self) {
+        let _ = std::fs::write(self.cookie_jar().join(NUDGE), "");
+    }
+
+    fn cookie_jar(&self) -> PathBuf {
+        self.store.folder().join("signals")
+    }
+
+    fn watch_until_stopped(&self) {
+        let warn = |message: String| self.outbox.emit(Event::warning(message));
+        let signals = &self.watch.signals;
+        let started = self.watch.scanner.lock().start(self, self.new_watcher());
+        match started {
+            Ok(files) => self.outbox.emit(Event::WorkspaceReady { files }),
+            Err(cause) => {
+                signals.set_mode(Mode::Off);
+                warn(format!(
+                    "Only the files that agents read or edit are followed, and what commands write cannot be undone: {cause}"
+                ));
+            }
+        }
+        let (mut interval, mut failing) = (POLL_INTERVAL, false);
+        while self.await_work(interval) {
+            self.outbox.room_blocking();
+            let start = Instant::now();
+            let recorded = self.record_pending(false).and_then(|()| self.prune_if_due());
+            interval = POLL_INTERVAL.max(start.elapsed() * 10);
+            if let Err(cause) = &recorded
+                && !failing
+            {
+                warn(format!("Outside writes are not being recorded: {cause}"));
+            }
+            failing = recorded.is_err();
+        }
+    }
+
+    fn new_watcher(&self) -> notify::Result<RecommendedWatcher> {
+        let (signals, jar) = (self.watch.signals.clone(), self.cookie_jar());
+        std::fs::create_dir_all(&jar)?;
+        let config = notify::Config::default()
+            .with_follow_symlinks(false)
+            .with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
+        let mut watcher = RecommendedWatcher::new(move |event| signals.on_event(event, &jar), config)?;
+        watcher.watch(&self.cookie_jar(), RecursiveMode::NonRecursive)?;
+        if !os::WATCHES_EACH_FOLDER {
+            watcher.watch(&self.root, RecursiveMode::Recursive)?;
+        }
+        Ok(watcher)
+    }
+
+    /// Sleeps until there are writes and they have settled. False once the watcher is stopped.
+    fn await_work(&self, poll_interval: Duration) -> bool {
+        let signals = &self.watch.signals;
+        let mut state = signals.state.lock();
+        if state.mode == Mode::Polling {
+            state.work.rescan |= signals
+                .stirred
+                .wait_while_for(&mut state, |state| !state.is_stirred, poll_interval)
+                .timed_out();
+        } else {
+            signals.stirred.wait_while(&mut state, |state| !state.is_stirred && state.mode != Mode::Off);
+        }
+        drop(state);
+        let start = Instant::now();
+        let mut git_was_busy = false;
+        loop {
+            signals.state.lock().is_stirred = false;
+            std::thread::sleep(QUIET);
+            // git moves HEAD just after it drops its lock.
+            let git_is_busy = self.git_is_busy();
+            let is_git = std::mem::replace(&mut git_was_busy, git_is_busy) || git_is_busy;
+            let state = signals.state.lock();
+            let goes_on = if is_git {
+                start.elapsed() < MAX_GIT_DELAY
+            } else {
+                state.is_stirred && start.elapsed() < MAX_DELAY
+            };
+            if !goes_on || state.mode == Mode::Off {
+                return state.mode != Mode::Off;
+            }
+        }
+    }
+
+    fn record_pending(&self, is_barrier: bool) -> Result<()> {
+        let mut scanner = self.watch.scanner.lock();
+        let work = std::mem::take(&mut self.watch.signals.state.lock().work);
+        if is_barrier && work.dirty.is_empty() && !work.rescan {
+            return Ok(());
+        }
+        scanner
+            .record(self, work, is_barrier)
+            .inspect_err(|_| self.watch.signals.state.lock().work.rescan = true)
+    }
+}

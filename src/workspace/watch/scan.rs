@@ -1,0 +1,225 @@
+//! Finds the files that differ from the ledger, records them, and keeps a watch on every folder.
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+
+use notify::{PathOp, RecommendedWatcher, Watcher};
+
+use super::ignores::holds_rules;
+use super::listing::{Listing, known_stamps, list, stale_files};
+use super::{Mode, Work};
+use crate::os;
+use crate::protocol::{ErrorKind, Event, Result, Timestamp};
+use crate::workspace::ledger::Batch;
+use crate::workspace::observe::Occasion;
+use crate::workspace::{Workspace, disk};
+
+/// The write lock is held for this many files or bytes at a time.
+const FILES_PER_LOCK: usize = 128;
+const BYTES_PER_LOCK: usize = 2 << 20;
+/// A scan of fewer known files than this is not worth more threads.
+const PARALLEL_FROM: usize = 2000;
+
+#[derive(Default)]
+pub(super) struct Scanner {
+    /// `None` when polling.
+    watcher: Option<RecommendedWatcher>,
+    /// The contents of git's HEAD at the last batch.
+    head: Option<Vec<u8>>,
+}
+
+impl Scanner {
+    /// Takes or renews the baseline. Returns how many files it has.
+    pub fn start(
+        &mut self,
+        workspace: &Workspace,
+        watcher: notify::Result<RecommendedWatcher>,
+    ) -> Result<usize> {
+        match watcher {
+            Ok(watcher) => self.watcher = Some(watcher),
+            Err(cause) => self.poll_instead(workspace, &cause),
+        }
+        self.has_switched_branch(workspace);
+        let (stale, files) = self.scan(workspace, "")?;
+        record_files(workspace, stale, Occasion::Start, true)?;
+        if !workspace.store.read(|db| db.has_baseline())? {
+            workspace.store.write(|db| db.set_baseline())?;
+        }
+        if workspace.watch.signals.state.lock().mode == Mode::Starting {
+            workspace.watch.signals.set_mode(if self.watcher.is_some() {
+                Mode::Watching
+            } else {
+                Mode::Polling
+            });
+        }
+        Ok(files)
+    }
+
+    pub fn record(&mut self, workspace: &Workspace, work: Work, is_barrier: bool) -> Result<()> {
+        let dirty: Vec<String> = work.dirty.iter().filter_map(|path| workspace.relative(path)).collect();
+        let rule_folders: Vec<&str> = dirty
+            .iter()
+            .filter(|path| holds_rules(path))
+            .map(|path| path.rsplit_once('/').map_or("", |(folder, _)| folder))
+            .collect();
+        if work.rescan || !rule_folders.is_empty() {
+            *workspace.watch.ignores.lock() = None;
+        }
+        let mut paths = BTreeSet::new();
+        if work.rescan {
+            paths.extend(self.scan(workspace, "")?.0);
+        }
+        let mut scanned: Option<&str> = None;
+        for path in &dirty {
+            let kind = workspace.root.join(path).symlink_metadata().map(|metadata| metadata.file_type()).ok();
+            if workspace.store.read(|db| db.file(path))?.is_some()
+                || (kind.is_some_and(|kind| kind.is_file()) && !workspace.is_ignored(path, false))
+            {
+                paths.insert(path.clone());
+            }
+            if work.rescan || scanned.is_some_and(|folder| Path::new(path).starts_with(folder)) {
+                continue;
+            }
+            if kind.is_some_and(|kind| kind.is_dir()) && !workspace.is_ignored(path, true) {
+                // The rules of a folder that was moved or made anew may be other ones.
+                *workspace.watch.ignores.lock() = None;
+                paths.extend(self.scan(workspace, path)?.0);
+                scanned = Some(path);
+            } else {
+                paths.extend(known_stamps(workspace, path)?.into_keys());
+            }
+        }
+        let occasion = if !paths.is_empty() && self.has_switched_branch(workspace) {
+            Occasion::BranchSwitch
+        } else {
+            Occasion::Ordinary
+        };
+        record_files(workspace, paths, occasion, is_barrier)?;
+        for folder in
+            rule_folders.into_iter().filter(|folder| folder.is_empty() || !workspace.is_ignored(folder, true))
+        {
+            let mut newly_followed = self.scan(workspace, folder)?.0;
+            let is_settled = |metadata| {
+                os::changed_at(&metadata).0 < Timestamp::now().0 - super::MAX_DELAY.as_millis() as i64
+            };
+            let fresh: Vec<String> = newly_followed
+                .extract_if(.., |path| !workspace.root.join(path).symlink_metadata().is_ok_and(is_settled))
+                .collect();
+            record_files(workspace, newly_followed, Occasion::NewRules, is_barrier)?;
+            record_files(workspace, fresh, Occasion::Ordinary, is_barrier)?;
+        }
+        Ok(())
+    }
+
+    /// Whether HEAD names another branch or commit than at the last call, and has only just come to.
+    fn has_switched_branch(&mut self, workspace: &Workspace) -> bool {
+        let file = workspace.git_folder().map(|git| git.join("HEAD"));
+        let head = file.as_ref().and_then(|file| std::fs::read(file).ok());
+        let age = file.and_then(|file| file.metadata().ok()?.modified().ok()?.elapsed().ok());
+        let before = std::mem::replace(&mut self.head, head);
+        before.is_some() && before != self.head && age.is_none_or(|age| age < super::POLL_INTERVAL * 2)
+    }
+
+    /// The files under `folder` that may differ from the ledger, and how many there are in all.
+    ///
+    /// Files are listed, then their folders are watched, and only then are they looked at, so no
+    /// write falls between the look and the watch.
+    fn scan(&mut self, workspace: &Workspace, folder: &str) -> Result<(Vec<String>, usize)> {
+        let mut known = known_stamps(workspace, folder)?;
+        let threads = if known.len() < PARALLEL_FROM {
+            1
+        } else {
+            std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8))
+        };
+        let mut watched = HashSet::new();
+        let files = loop {
+            let start = Timestamp(Timestamp::now().0 - disk::CLOCK_LAG);
+            let Listing { files, mut folders } = list(workspace, folder, threads)?;
+            folders.retain(|folder| watched.insert(folder.clone()));
+            let has_changed =
+                |folder: &PathBuf| folder.metadata().is_ok_and(|metadata| os::changed_at(&metadata) >= start);
+            if !self.watch(workspace, &folders) || !folders.iter().any(has_changed) {
+                break files;
+            }
+        };
+        let count = files.len();
+        let mut files: Vec<(String, i64)> =
+            files.into_iter().map(|path| known.remove_entry(&path).unwrap_or((path, 0))).collect();
+        files.extend(known);
+        Ok((stale_files(workspace, &files, threads)?, count))
+    }
+
+    /// Returns whether it added any watch.
+    fn watch(&mut self, workspace: &Workspace, folders: &[PathBuf]) -> bool {
+        let Some(watcher) = self.watcher.as_mut().filter(|_| os::WATCHES_EACH_FOLDER) else { return false };
+        let mut pending: Vec<PathOp> = folders.iter().map(PathOp::watch_non_recursive).collect();
+        while let Err(failure) = watcher.update_paths(pending) {
+            if matches!(failure.source.kind, notify::ErrorKind::MaxFilesWatch) {
+                self.poll_instead(workspace, &failure.source);
+                return false;
+            }
+            pending = failure.remaining;
+        }
+        !folders.is_empty()
+    }
+
+    fn poll_instead(&mut self, workspace: &Workspace, cause: &notify::Error) {
+        self.watcher = None;
+        if workspace.watch.signals.state.lock().mode == Mode::Watching {
+            workspace.watch.signals.set_mode(Mode::Polling);
+        }
+        workspace.outbox.emit(Event::warning(format!(
+            "The workspace cannot be watched ({cause}), so it is rescanned every few seconds instead. Writes are still \
+             checked. On Linux, raise fs.inotify.max_user_watches and fs.inotify.max_user_instances with sysctl."
+        )));
+    }
+}
+
+/// Reads the files and records them as one batch, letting other writers in now and then.
+fn record_files(
+    workspace: &Workspace,
+    paths: impl IntoIterator<Item = String>,
+    occasion: Occasion,
+    even_open: bool,
+) -> Result<()> {
+    // Deletions go last, so that a renamed file is known under its new name by then.
+    let (mut paths, gone): (Vec<_>, Vec<_>) =
+        paths.into_iter().partition(|path| workspace.root.join(path).exists());
+    paths.extend(gone);
+    let (mut paths, mut batch) = (paths.into_iter().peekable(), Batch::default());
+    loop {
+        let mut ledger = workspace.lock()?;
+        let (mut sightings, mut bytes) = (Vec::new(), 0);
+        while let Some(path) = paths.next_if(|_| sightings.len() < FILES_PER_LOCK && bytes < BYTES_PER_LOCK) {
+            // Closing the file will bring another event.
+            if !even_open && disk::is_being_written(&workspace.root.join(&path)) {
+                continue;
+            }
+            match workspace.sight(&path) {
+                Ok(sighting) => {
+                    bytes += sighting
+                        .file
+                        .as_ref()
+                        .and_then(|file| file.blob.as_ref())
+                        .map_or(0, |blob| blob.bytes.len());
+                    sightings.push(sighting);
+                }
+                Err(cause) if cause.kind == ErrorKind::File => tracing::debug!(%cause, "a file was skipped"),
+                Err(cause) => return Err(cause),
+            }
+        }
+        if !sightings.is_empty() {
+            ledger.write(|db| {
+                sightings.iter().try_for_each(|sighting| ledger.record(db, &mut batch, sighting, occasion))
+            })?;
+        }
+        ledger.is_partial = paths.peek().is_some() && workspace.watch.signals.state.lock().mode != Mode::Off;
+        if !ledger.is_partial {
+            return if paths.peek().is_none() {
+                Ok(())
+            } else {
+                Err(ErrorKind::Cancelled.because("warpweft is stopping"))
+            };
+        }
+    }
+}
