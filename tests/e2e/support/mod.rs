@@ -11,8 +11,8 @@ mod puppet;
 mod reply;
 mod request;
 mod scene;
-mod schema;
-mod watched;
+pub mod schema;
+pub mod watched;
 
 pub use client::{Client, RpcError, assert_fits, frame, input};
 pub use model::Model;
