@@ -114,6 +114,6 @@ fn gc_deletes_old_versions_and_keeps_what_a_conflict_needs() {
     scene.end_turn("Done.");
     let project = &scene.project;
     assert_has(&stdout(project, &["gc"]), &["0 changes and 0 versions"]);
-    assert_has(&stdout(project, &["gc", "--max-size", "0"]), &["2 versions"]);
+    assert_has(&stdout(project, &["gc", "--max-size", "0"]), &["3 changes and 1 version"]);
     assert_has(&stdout(project, &["conflicts", "show", "1"]), &["+theirs\n", "+LINE 2\n"]);
 }
