@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Display;
+use std::path::absolute;
 
 use super::client::Client;
 use crate::protocol::*;
@@ -58,7 +59,8 @@ pub async fn version(client: &Client, path: &str, name: &str) -> Result<Version>
     }
     let changed =
         client.changes(Some(path)).await?.into_iter().flat_map(|change| [change.before, change.after]);
-    let clashing = client.conflicts().await?.into_iter().filter(|conflict| conflict.path == path);
+    let clashing =
+        client.conflicts().await?.into_iter().filter(|it| absolute(&it.path).ok() == absolute(path).ok());
     let versions = changed.chain(clashing.flat_map(|it| [it.base, it.current, it.proposed])).flatten();
     let versions = versions.filter(|version| !name.is_empty() && version.to_string().starts_with(name));
     let listing = format!("warpweft changes {path}");

@@ -18,7 +18,9 @@ pub fn call(call: &ToolCall) -> String {
         Some(heads.filter_map(|line| Some(line.split_once(" File: ")?.1)).collect::<Vec<_>>().join(" "))
     };
     let subject = telling.iter().find_map(|key| arguments[key].as_str()).map(Into::into).or_else(patched);
-    text::brief(&format!("{} {}", call.name, subject.unwrap_or_default()), 200)
+    // Lines joined by spaces would read as another command.
+    let subject: String = subject.unwrap_or_default();
+    text::brief(&format!("{} {}", call.name, subject.trim().replace('\n', " ⏎ ")), 120)
 }
 
 pub fn failed(call: &ToolCall) -> bool {

@@ -22,7 +22,7 @@ use story::*;
 const INTRODUCTION: &str = "\
 The model is scripted and so is the user: this needs no key and no network.
 The agents, their mail, the merges and the ledger are the real runtime.
-It works in a temp folder, which it removes afterwards.";
+Token counts are estimates. It works in a temp folder and removes it afterwards.";
 
 const NEXT: &str = "To run a real team, set ANTHROPIC_API_KEY or OPENAI_API_KEY, then: warpweft run TASK";
 

@@ -1,5 +1,6 @@
 //! Follows a tree's events until it is quiet: shows them, asks for approvals, and stops it on a signal.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::pin::pin;
 use std::time::{Duration, Instant};
@@ -47,12 +48,15 @@ impl<'a> Follower<'a> {
     /// Returns whether a signal stopped the tree. A second signal ends the wait for its last events.
     pub async fn follow(&mut self, signals: &mut Signals) -> Result<bool> {
         let (client, thread_id) = (self.client, self.root);
+        let muted = Cell::new(self.json.is_some());
         let stopped = async {
-            let mut following = pin!(self.until_quiet());
+            let mut following = pin!(self.until_quiet(&muted));
             tokio::select! {
                 outcome = &mut following => return outcome.map(|()| false),
                 () = signals.next() => {}
             }
+            // That each agent's work now breaks off is no news.
+            muted.set(true);
             let stopping = async {
                 client.call(TurnInterrupt { thread_id, subtree: true }).await?;
                 client.outbox.close();
@@ -69,7 +73,7 @@ impl<'a> Follower<'a> {
         stopped
     }
 
-    async fn until_quiet(&mut self) -> Result<()> {
+    async fn until_quiet(&mut self, muted: &Cell<bool>) -> Result<()> {
         let live = self.screen.is_live() && self.json.is_none();
         let mut frames = tokio::time::interval(FRAME);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -77,7 +81,7 @@ impl<'a> Follower<'a> {
             tokio::select! {
                 messages = self.client.outbox.take() => {
                     let Some(messages) = messages else { return Ok(()) };
-                    if self.take_in(messages).await? {
+                    if self.take_in(messages, muted.get()).await? {
                         return Ok(());
                     }
                 }
@@ -94,8 +98,8 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Returns whether the tree is quiet.
-    async fn take_in(&mut self, messages: VecDeque<Outgoing>) -> Result<bool> {
+    /// Returns whether the tree is quiet. When `muted`, events add nothing to the log.
+    async fn take_in(&mut self, messages: VecDeque<Outgoing>, muted: bool) -> Result<bool> {
         let (mut quiet, mut json) = (false, String::new());
         for message in messages {
             match message {
@@ -106,7 +110,7 @@ impl<'a> Follower<'a> {
                     if self.json.is_some() {
                         json += &(output::json(&event)? + "\n");
                     }
-                    if let Some(line) = self.progress.note(event).filter(|_| self.json.is_none()) {
+                    if let Some(line) = self.progress.note(event).filter(|_| !muted) {
                         self.screen.log(&line);
                     }
                 }

@@ -107,7 +107,7 @@ fn question(approval: &Approval) -> String {
         .collect();
     let size = [text::count(lines.len(), "line"), text::count(approval.command.chars().count(), "character")];
     format!(
-        "\n{} asks to run a command. {}\n{}  {}\n",
+        "\n{} asks to run a command ({}):\n{}  {}\n",
         text::name(&approval.agent_path),
         text::exact(&approval.reason),
         lines.concat(),
