@@ -2,4 +2,15 @@
 
 #[cfg(unix)]
 mod cli;
+mod flow;
+mod framing;
+mod lifecycle;
+mod manual;
+mod providers;
+mod shell;
 mod support;
+mod team;
+mod threads;
+mod tools;
+mod turns;
+mod writes;

@@ -157,6 +157,12 @@ impl Client {
         self.inbox.with(|inbox| inbox.messages.iter().map(|(message, _)| message.clone()).collect())
     }
 
+    /// The ids of the requests answered so far, in order.
+    pub fn answered(&self) -> Vec<i64> {
+        let replies = self.messages().into_iter().filter(|message| message["method"].is_null());
+        replies.filter_map(|reply| reply["id"].as_i64()).collect()
+    }
+
     /// The params of every such message so far, taken or not.
     pub fn seen(&self, method: &str) -> Vec<Value> {
         let messages = self.messages().into_iter().filter(|message| message["method"] == method);
@@ -255,17 +261,21 @@ impl Drop for Client {
 }
 
 impl Question<'_> {
+    pub fn id(&self) -> &Value {
+        &self.message["id"]
+    }
+
     #[track_caller]
     pub fn answer(self, result: Value) {
         schema::check("serverRequests", text(&self.message["method"]), "result", &result).unwrap();
-        self.client.send_raw(frame(json!({"jsonrpc": "2.0", "id": self.message["id"], "result": result})));
+        self.client.send_raw(frame(json!({"jsonrpc": "2.0", "id": self.id(), "result": result})));
     }
 
     /// Answers as a client that does not know the method.
     #[track_caller]
     pub fn fail(self) {
         let error = json!({"code": -32601, "message": "method not found"});
-        self.client.send_raw(frame(json!({"jsonrpc": "2.0", "id": self.message["id"], "error": error})));
+        self.client.send_raw(frame(json!({"jsonrpc": "2.0", "id": self.id(), "error": error})));
     }
 }
 

@@ -23,7 +23,12 @@ impl Scene {
 
     #[track_caller]
     pub fn of(project: Project) -> Self {
-        let client = project.serve();
+        Self::with_capabilities(project, json!({}))
+    }
+
+    #[track_caller]
+    pub fn with_capabilities(project: Project, capabilities: Value) -> Self {
+        let client = project.serve_with(capabilities);
         let scene = Self { thread: client.start_thread(), root: project.agent("/root"), client, project };
         scene.next_turn(Self::PROMPT);
         scene

@@ -13,6 +13,7 @@ const LSP: &[&str] = &[
     "shutdown",
     "textDocument/codeAction",
     "workspace/executeCommand",
+    "$/cancelRequest",
     "$/progress",
     "textDocument/publishDiagnostics",
     "window/logMessage",
