@@ -40,6 +40,9 @@ pub trait Handle: Method {
 
 impl App {
     pub fn open(Options { workspace, home, config, watch }: Options, outbox: Outbox) -> Result<Arc<Self>> {
+        // With a handler, a write past the file size limit fails as on a full disk, and kills nothing.
+        #[cfg(unix)]
+        let _ = tokio::signal::unix::signal(libc::SIGXFSZ.into());
         let workspace = Workspace::open(&workspace, &home, outbox.clone())?;
         if watch {
             workspace.start_watching()?;

@@ -133,12 +133,6 @@ impl Db<'_> {
         self.all(sql, params![thread, cursor.unwrap_or(start), limit as i64], parse)
     }
 
-    pub fn copy_item(&self, position: i64, to: ThreadId) -> Result<()> {
-        let sql =
-            "INSERT INTO items SELECT NULL, ?, turn, step, inheritable, item FROM items WHERE position = ?";
-        self.run(sql, params![to, position]).map(drop)
-    }
-
     pub fn post(&self, thread: ThreadId, item: &Item) -> Result<()> {
         let is_mail = matches!(item.body, ItemBody::Mail(_));
         self.run("INSERT INTO inbox VALUES (NULL, ?, ?, ?)", params![thread, is_mail, Json(item)]).map(drop)

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rusqlite::Connection;
+use rusqlite::config::DbConfig;
 use rusqlite_migration::{M, Migrations};
 
 use super::{Store, explain};
@@ -73,6 +74,7 @@ fn connect(folder: &Path) -> Result<Connection> {
     let file = folder.join(FILE_NAME);
     let failed = |cause| explain(&file, &cause);
     let mut connection = Connection::open(&file).map_err(failed)?;
+    leave_untouched(&connection, true).map_err(failed)?;
     connection.busy_timeout(Duration::from_secs(30)).map_err(failed)?;
     let format: u32 =
         connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
@@ -93,7 +95,19 @@ fn connect(folder: &Path) -> Result<Connection> {
             .map_err(failed)?;
         migrate(&mut connection, &file)?;
     }
+    leave_untouched(&connection, false).map_err(failed)?;
     Ok(connection)
+}
+
+/// Closing a connection moves the write-ahead log into the database, unless this is set.
+fn leave_untouched(connection: &Connection, leave: bool) -> rusqlite::Result<bool> {
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, leave)
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        let _ = leave_untouched(self.connection.get_mut(), self.damage.get().is_some());
+    }
 }
 
 fn migrate(connection: &mut Connection, file: &Path) -> Result<()> {

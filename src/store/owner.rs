@@ -3,7 +3,7 @@
 //! A process holds a lock on a file named after it. The system drops the lock when the process
 //! dies, however it dies, so a claim by a dead process is void at once.
 
-use std::fs::{File, TryLockError};
+use std::fs::File;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -49,8 +49,12 @@ impl Store {
 
     fn is_alive(&self, owner: OwnerId) -> bool {
         let path = self.lock_file(owner);
-        let is_locked = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
-        let alive = owner == self.owner.id || File::open(&path).is_ok_and(is_locked);
+        // Only proof of death counts: a process that is out of file handles must not take a live one's trees.
+        let alive = owner == self.owner.id
+            || match File::open(&path) {
+                Ok(file) => file.try_lock_shared().is_err(),
+                Err(cause) => cause.kind() != std::io::ErrorKind::NotFound,
+            };
         if !alive {
             let _ = std::fs::remove_file(path);
         }

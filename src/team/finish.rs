@@ -3,13 +3,59 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::mail::{note, result};
-use super::registry::{Residency, Wake, interruption};
+use super::mail::{interruption, result};
+use super::registry::{Node, Residency, Wake};
 use super::stop::Stop;
 use super::tree::{State, Tree};
 use crate::agent::{History, Outcome};
-use crate::protocol::{Conflict, Event, Item, ItemBody, Result, Status, ThreadId};
-use crate::store::ThreadRecord;
+use crate::protocol::{Conflict, Event, Item, Result, Status, ThreadId};
+use crate::store::{Db, ThreadRecord, ThreadState};
+
+/// The end of one turn, as it is stored.
+pub(super) struct TurnEnd {
+    thread: ThreadId,
+    state: ThreadState,
+    report: Option<Report>,
+}
+
+/// What a parent and the client are told of a child's turn.
+struct Report {
+    parent: ThreadId,
+    mail: Item,
+    wakes: bool,
+    event: Option<Event>,
+}
+
+impl TurnEnd {
+    pub fn store(&self, db: &Db) -> Result<()> {
+        db.set_state(self.thread, &self.state)?;
+        self.report.as_ref().map_or(Ok(()), |report| db.post(report.parent, &report.mail))
+    }
+}
+
+/// The status, the reason and the answer of a turn.
+fn conclude(outcome: Outcome, stop: Option<&Stop>) -> (Status, Option<String>, String) {
+    let (status, reason) = match (outcome, stop) {
+        (_, Some(stop)) if stop.closes => (Status::Shutdown, Some(stop.reason.clone())),
+        (Outcome::Completed(answer), _) => return (Status::Completed, None, answer),
+        (_, Some(stop)) => (Status::Interrupted, Some(stop.reason.clone())),
+        (Outcome::Errored(cause), None) => (Status::Errored, Some(cause)),
+        (Outcome::Interrupted(reason), None) => (Status::Interrupted, reason),
+    };
+    (status, reason, String::new())
+}
+
+impl Node {
+    /// Takes the history back from a turn. One that failed, or never got its slot, has none to give.
+    fn take_back(&mut self, history: Option<History>) {
+        self.residency = match (history, std::mem::replace(&mut self.residency, Residency::Unloaded)) {
+            _ if self.record.state.status == Status::Shutdown => Residency::Unloaded,
+            (Some(history), _) => Residency::Idle(history, Instant::now()),
+            (None, Residency::InTurn) => Residency::Unloaded,
+            (None, untouched) => untouched,
+        };
+    }
+}
 
 impl Tree {
     pub(super) fn finish(
@@ -19,64 +65,25 @@ impl Tree {
         outcome: Outcome,
         history: Option<History>,
     ) -> Result<()> {
+        let stored = self.store_end(state, id, outcome)?;
         let node = state.registry.get_mut(id)?;
-        let stop = node.turn.as_mut().and_then(|turn| turn.stop.take());
-        let (status, reason, answer) = match (outcome, &stop) {
-            (_, Some(Stop { closes: true, reason, .. })) => {
-                (Status::Shutdown, Some(reason.clone()), String::new())
-            }
-            (Outcome::Completed(answer), _) => (Status::Completed, None, answer),
-            (Outcome::Errored(cause), None) => (Status::Errored, Some(cause), String::new()),
-            (_, Some(stop)) => (Status::Interrupted, Some(stop.reason.clone()), String::new()),
-            (Outcome::Interrupted(reason), None) => (Status::Interrupted, reason, String::new()),
-        };
-        (node.record.state.status, node.record.state.reason) = (status, reason);
-        node.residency = match (history, std::mem::replace(&mut node.residency, Residency::Unloaded)) {
-            _ if status == Status::Shutdown => Residency::Unloaded,
-            (Some(history), _) => Residency::Idle(history, Instant::now()),
-            (None, Residency::InTurn) => Residency::Unloaded,
-            (None, never_started) => never_started,
-        };
-        let mut record = node.record.clone();
-        let (files, conflicts) = self.work_of(&record).unwrap_or_default();
-        let caused_by_parent = stop.is_some_and(|stop| stop.parent_knows);
-        let mut mail = mail_for_parent(state, &record, &answer, &files, &conflicts, caused_by_parent);
-        let stored = self.commit(state, |db| {
-            db.set_state(id, &record.state)?;
-            mail.as_ref().map_or(Ok(()), |(parent, item)| db.post(*parent, item))
-        });
-        if let Err(cause) = &stored {
-            (record.state.status, record.state.reason) = (Status::Errored, Some(cause.message.clone()));
-            mail = mail_for_parent(state, &record, &answer, &files, &conflicts, false);
-            state.unstored.push((id, mail.take()));
-        }
-
-        let node = state.registry.get_mut(id)?;
-        node.record.state = record.state.clone();
         let turn = node.describe_turn()?;
         node.turn = None;
+        node.take_back(history);
+        if !node.is_loaded() {
+            self.entries.sweep();
+        }
         self.announce(node);
         self.services.outbox.emit(Event::TurnCompleted { thread_id: id, turn });
-        if let Some((parent_id, item)) = mail {
-            let wakes = matches!(&item.body, ItemBody::Mail(mail) if mail.trigger_turn);
-            self.posted(state, parent_id, item)?;
-            if status != Status::Interrupted {
-                let (path, text) = (
-                    record.identity.path,
-                    if answer.is_empty() { record.state.reason.unwrap_or_default() } else { answer },
-                );
-                self.services.outbox.emit(Event::AgentResult {
-                    thread_id: id,
-                    path,
-                    parent_id,
-                    status,
-                    text,
-                    files,
-                });
+
+        if let Some(end) = stored {
+            let to_wake = end.report.as_ref().filter(|report| report.wakes).map(|report| report.parent);
+            self.reported(state, end)?;
+            if let Some(parent) = to_wake {
+                let node = state.registry.get_mut(parent)?;
+                node.ask_to_wake(Some(Wake { read_only: node.record.state.read_only }));
+                self.wake_if_asked(state, parent);
             }
-            let parent = state.registry.get_mut(parent_id)?;
-            parent.ask_to_wake(wakes.then_some(Wake { read_only: parent.record.state.read_only }));
-            self.wake_if_asked(state, parent_id);
         }
         self.wake_if_asked(state, id);
         self.make_room(state);
@@ -87,22 +94,85 @@ impl Tree {
         Ok(())
     }
 
+    /// Gives a thread its new status. `None` if the store fails: the end then waits for the next commit.
+    fn store_end(&self, state: &mut State, id: ThreadId, outcome: Outcome) -> Result<Option<TurnEnd>> {
+        let node = state.registry.get_mut(id)?;
+        let stop = node.turn.as_mut().and_then(|turn| turn.stop.take());
+        let (status, reason, answer) = conclude(outcome, stop.as_ref());
+        (node.record.state.status, node.record.state.reason) = (status, reason);
+
+        let end = self.turn_end(state, id, &answer, stop.as_ref())?;
+        let Err(cause) = self.commit(state, |db| end.store(db)) else { return Ok(Some(end)) };
+        tracing::warn!(%cause, "the end of a turn is not stored yet");
+        // A crash would now undo the turn's success, so none is claimed.
+        if status == Status::Completed {
+            let thread = &mut state.registry.get_mut(id)?.record.state;
+            (thread.status, thread.reason) = (Status::Errored, Some(cause.message));
+        }
+        let end = self.turn_end(state, id, &answer, stop.as_ref())?;
+        state.unstored.push(end);
+        Ok(None)
+    }
+
+    fn turn_end(&self, state: &State, id: ThreadId, answer: &str, stop: Option<&Stop>) -> Result<TurnEnd> {
+        let child = &state.registry.get(id)?.record;
+        let status = child.state.status;
+        let report = match child.parent.map(|parent| state.registry.get(parent)).transpose()? {
+            None => None,
+            Some(_) if status == Status::Interrupted && stop.is_some_and(|stop| stop.parent_knows) => None,
+            Some(parent) if status == Status::Interrupted => {
+                let mail = interruption(child, parent.path());
+                Some(Report { parent: parent.record.id, mail, wakes: false, event: None })
+            }
+            Some(parent) => {
+                // An answer that beat a Stop is still delivered, but it must not start the tree again.
+                let wakes = stop.is_none() && (child.identity.wake_parent || state.wake_parents);
+                Some(self.final_report(child, parent, answer, wakes))
+            }
+        };
+        Ok(TurnEnd { thread: id, state: child.state.clone(), report })
+    }
+
+    fn final_report(&self, child: &ThreadRecord, parent: &Node, answer: &str, wakes: bool) -> Report {
+        let (files, conflicts) = self.work_of(child).unwrap_or_default();
+        let mail = result(child, parent.path(), answer, &files, &conflicts, wakes);
+        let text = if answer.is_empty() { child.state.reason.as_deref().unwrap_or_default() } else { answer };
+        let event = Event::AgentResult {
+            thread_id: child.id,
+            path: child.identity.path.clone(),
+            parent_id: parent.record.id,
+            status: child.state.status,
+            text: text.into(),
+            files,
+        };
+        Report { parent: parent.record.id, mail, wakes, event: Some(event) }
+    }
+
     /// The files that a child's turn changed, and the open conflicts that it has a part in.
     fn work_of(&self, child: &ThreadRecord) -> Result<(Vec<String>, Vec<Conflict>)> {
-        let (Some(_), Some(turn)) = (child.parent, child.state.turn) else { return Ok(Default::default()) };
+        let Some(turn) = child.state.turn else { return Ok(Default::default()) };
         let workspace = &self.services.workspace;
         let mut conflicts = workspace.conflicts()?;
         conflicts.retain(|conflict| conflict.authors.iter().any(|author| author.thread() == Some(child.id)));
         Ok((workspace.store().read(|db| db.files_changed(child.id, turn))?, conflicts))
     }
 
+    /// Counts and announces the report of a turn whose end is now stored.
+    pub(super) fn reported(&self, state: &mut State, end: TurnEnd) -> Result<()> {
+        let Some(Report { parent, mail, event, .. }) = end.report else { return Ok(()) };
+        self.posted(state, parent, mail)?;
+        event.into_iter().for_each(|event| self.services.outbox.emit(event));
+        Ok(())
+    }
+
     /// Starts the turn that acknowledged input is owed, however long the queue is.
     fn wake_if_asked(self: &Arc<Self>, state: &mut State, id: ThreadId) {
         let mut start = || {
-            let node = state.registry.get(id)?;
-            let Some(wake) = node.wake.filter(|_| node.turn.is_none()) else { return Ok(()) };
+            let node = state.registry.get_mut(id)?;
+            let is_idle = node.turn.is_none();
+            let Some(wake) = node.wake.take_if(|_| is_idle) else { return Ok(()) };
             state.registry.check_open(id)?;
-            let planned = self.plan_turn(state, &node.record, wake)?;
+            let planned = self.plan_turn(state, &state.registry.get(id)?.record, wake)?;
             self.commit(state, |db| db.set_state(id, &planned.state))?;
             self.launch(state, id, planned)
         };
@@ -110,22 +180,4 @@ impl Tree {
             tracing::info!(thread_id = %id, %cause, "not woken; its mail stays unread");
         }
     }
-}
-
-fn mail_for_parent(
-    state: &State,
-    child: &ThreadRecord,
-    answer: &str,
-    files: &[String],
-    conflicts: &[Conflict],
-    caused_by_parent: bool,
-) -> Option<(ThreadId, Item)> {
-    let parent = state.registry.get(child.parent?).ok()?;
-    let wakes = (child.identity.wake_parent || state.wake_parents) && child.state.status != Status::Shutdown;
-    let item = match child.state.status {
-        Status::Interrupted if caused_by_parent => return None,
-        Status::Interrupted => note(parent.path(), interruption(child)),
-        _ => result(child, parent.path(), answer, files, conflicts, wakes),
-    };
-    Some((parent.record.id, item))
 }

@@ -41,7 +41,7 @@ pub(super) fn mail(
 }
 
 /// A message from the runtime. Like a result, it always fits.
-pub(super) fn note(recipient: &AgentPath, text: String) -> Item {
+fn note(recipient: &AgentPath, text: String) -> Item {
     Item::new(ItemBody::Mail(Mail {
         kind: MailKind::Message,
         author: None,
@@ -50,6 +50,15 @@ pub(super) fn note(recipient: &AgentPath, text: String) -> Item {
         trigger_turn: false,
         text,
     }))
+}
+
+/// What a parent is told of an interruption that it did not cause.
+pub(super) fn interruption(child: &ThreadRecord, parent: &AgentPath) -> Item {
+    let (path, reason) = (&child.identity.path, child.state.reason.as_deref().unwrap_or_default());
+    note(
+        parent,
+        format!("{path} was interrupted, and will send no result: {reason}. followup_task starts it again."),
+    )
 }
 
 /// The result of `child`'s turn, which has its final status.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::mail::{note, result};
+use super::mail::{interruption, result};
 use super::no_thread;
 use super::stop::Stop;
 use crate::agent::History;
@@ -150,7 +150,7 @@ impl Registry {
                 let mail = if was_closed {
                     result(&record, parent.path(), "", &[], &[], false)
                 } else {
-                    note(parent.path(), interruption(&record))
+                    interruption(&record, parent.path())
                 };
                 db.post(parent.record.id, &mail)?;
                 parent.unread.mail += 1;
@@ -214,6 +214,11 @@ impl Registry {
         Ok(members)
     }
 
+    /// A thread, which need not be registered yet, and then its ancestors.
+    pub(super) fn lineage<'a>(&'a self, thread: &'a ThreadRecord) -> impl Iterator<Item = &'a ThreadRecord> {
+        std::iter::successors(Some(thread), |thread| Some(&self.nodes.get(&thread.parent?)?.record))
+    }
+
     /// Fails if the agent or one of its ancestors is closed.
     pub(super) fn check_open(&self, id: ThreadId) -> Result<()> {
         let node = self.get(id)?;
@@ -255,13 +260,4 @@ impl Registry {
     pub(super) fn is_quiet(&self) -> bool {
         self.nodes().all(|node| node.turn.is_none())
     }
-}
-
-/// What a parent is told of an interruption that it did not cause.
-pub(super) fn interruption(child: &ThreadRecord) -> String {
-    let reason = child.state.reason.as_deref().unwrap_or_default();
-    format!(
-        "{} was interrupted, and will send no result: {reason}. followup_task starts it again.",
-        child.identity.path
-    )
 }

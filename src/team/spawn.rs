@@ -52,7 +52,7 @@ impl Tree {
         WriteScope::new(&identity.write_scopes)?;
         identity.inherits = self.store.read(|db| fork.segments(db, &parent))?;
 
-        let has_environment = fork == Fork::All && !identity.inherits.is_empty();
+        let has_environment = identity.inherits.iter().any(|part| part.with_environment);
         let instructions = Role::find(&identity.role)?.instructions;
         let introduction = prompt::identity(
             &identity.path,

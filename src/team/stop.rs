@@ -100,7 +100,11 @@ impl Tree {
         let state = &mut *self.state.lock();
         state.is_closing = true;
         let everyone = members(state, self.root, Edges::All).unwrap_or_default();
-        self.end_turns(state, &everyone, Sender::User, reason, false).ended()
+        let (ending, tree) = (self.end_turns(state, &everyone, Sender::User, reason, false), self.clone());
+        async move {
+            ending.ended().await;
+            tree.catch_up(&mut tree.state.lock());
+        }
     }
 
     fn end_turns(

@@ -7,9 +7,10 @@ use super::{Team, Tree, no_thread, roles};
 use crate::agent::prompt;
 use crate::protocol::method::{ThreadRead, ThreadStart};
 use crate::protocol::{
-    AgentPath, Edge, Error, Item, Page, PageParams, Result, Status, Thread, ThreadId, Timestamp, Usage,
+    AgentPath, ContextKind, Edge, Error, Item, ItemBody, Page, PageParams, Result, Status, Thread, ThreadId,
+    Timestamp, Usage,
 };
-use crate::store::{Db, Identity, Store, ThreadRecord, ThreadState};
+use crate::store::{Db, Identity, ItemRecord, Store, ThreadRecord, ThreadState};
 
 const MAX_NAME_BYTES: usize = 1000;
 
@@ -65,7 +66,13 @@ impl Team {
         let name = original.state.name.map(|name| format!("{name} (fork)"));
         self.plant(store, name, original.state.model, |db, fork| {
             let history = db.history(source, &original.identity.inherits)?;
-            history.iter().try_for_each(|&position| db.copy_item(position, fork))?;
+            for &position in &history {
+                let ItemRecord { turn, step, item, .. } = db.item(position)?;
+                // The fork of a child is a root, and answers to the user.
+                if !matches!(item.body, ItemBody::Context { kind: ContextKind::Identity, .. }) {
+                    db.append_item(fork, turn, step, item)?;
+                }
+            }
             Ok(!history.is_empty())
         })
     }

@@ -182,7 +182,9 @@ async fn wait(WaitAgent { timeout_ms, targets }: WaitAgent, caller: Caller) -> R
         return Err(Error::invalid(format!("timeout_ms may be at most {MAX_WAIT_MS}, one hour")));
     }
     let woken = caller.tree.wait(caller.id, &targets.unwrap_or_default())?;
-    match caller.call.blocked_on(tokio::time::timeout(Duration::from_millis(timeout), woken)).await {
+    // The block drops `woken` at the timeout, so an agent that queues for its slot is not taken to be waiting.
+    let wait = async move { tokio::time::timeout(Duration::from_millis(timeout), woken).await };
+    match caller.call.blocked_on(wait).await {
         Some(Ok(Ok(reason))) => Ok(reason),
         Some(_) => Ok("The wait timed out. The other agents are still working.".into()),
         None => Err(ErrorKind::Cancelled.because("the turn was interrupted during the wait")),

@@ -7,10 +7,11 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 
 use super::Team;
+use super::finish::TurnEnd;
 use super::registry::{Node, Registry, Residency};
 use super::wait::Waiter;
 use crate::agent::SharedEntries;
-use crate::protocol::{ErrorKind, Event, Item, Result, ThreadId};
+use crate::protocol::{ErrorKind, Event, Result, ThreadId};
 use crate::shell::Grants;
 use crate::store::{Db, Store};
 use crate::tools::Services;
@@ -39,8 +40,8 @@ pub(super) struct State {
     /// Set when the tree is being wound up: no turn may start.
     pub is_closing: bool,
     pub last_used: Instant,
-    /// Turns whose end could not be stored, with the mail for their parents. The next commit takes them along.
-    pub unstored: Vec<(ThreadId, Option<(ThreadId, Item)>)>,
+    /// Ends of turns that the store refused, oldest first. The next commit takes them along.
+    pub unstored: Vec<TurnEnd>,
 }
 
 impl Tree {
@@ -75,28 +76,38 @@ impl Tree {
 
     pub(super) fn commit<T>(&self, state: &mut State, update: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         let value = self.store.write(|db| {
-            for (thread, mail) in &state.unstored {
-                db.set_state(*thread, &state.registry.get(*thread)?.record.state)?;
-                mail.as_ref().map_or(Ok(()), |(parent, item)| db.post(*parent, item))?;
-            }
+            state.unstored.iter().try_for_each(|end| end.store(db))?;
             update(db)
         })?;
-        for (parent, item) in std::mem::take(&mut state.unstored).into_iter().filter_map(|(_, mail)| mail) {
-            self.posted(state, parent, item)?;
+        for end in std::mem::take(&mut state.unstored) {
+            self.reported(state, end)?;
+            self.settle_waits(state);
         }
         state.last_used = Instant::now();
         Ok(value)
     }
 
+    /// Tries again to store the ends of turns that the store refused.
+    pub(super) fn catch_up(&self, state: &mut State) {
+        if !state.unstored.is_empty()
+            && let Err(cause) = self.commit(state, |_| Ok(()))
+        {
+            tracing::warn!(%cause, "the end of a turn is still not stored");
+        }
+    }
+
     pub(super) fn announce(&self, node: &Node) {
         let agent = node.agent();
-        tracing::info!(root_id = %self.root, thread_id = %agent.thread_id, path = %agent.path, status = agent.status.as_str(), loaded = agent.loaded, edge = ?agent.edge, "agent status");
+        tracing::info!(root_id = %self.root, thread_id = %agent.thread_id, path = %agent.path, status = agent.status.as_str(), reason = agent.reason, loaded = agent.loaded, edge = ?agent.edge, "agent status");
         self.services.outbox.emit(Event::AgentStatus(agent));
     }
 
     pub(super) fn can_be_dropped(&self) -> bool {
         let state = self.state.lock();
-        state.registry.is_quiet() && state.unstored.is_empty() && !self.store.is_in_memory()
+        state.registry.is_quiet()
+            && state.unstored.is_empty()
+            && !state.is_closing
+            && !self.store.is_in_memory()
     }
 
     pub(super) fn unload(&self, id: ThreadId) -> Result<()> {

@@ -53,9 +53,11 @@ impl Tree {
         // A turn that is queued but has not asked for its slot yet must not be overtaken.
         let is_next = thread.parent.is_none() || state.registry.queued() == 0;
         let status = if is_next && slot.try_take() { Status::Running } else { Status::Queued };
-        let read_only = wake.read_only
-            || Role::find(&thread.identity.role)?.read_only
-            || self.services.config.shell.sandbox == Sandbox::ReadOnly;
+        let mut read_only = wake.read_only || self.services.config.shell.sandbox == Sandbox::ReadOnly;
+        // A role binds the descendants too, whoever wakes them.
+        for member in state.registry.lineage(thread) {
+            read_only |= Role::find(&member.identity.role)?.read_only;
+        }
         let (turn, updated_at) = (Some(TurnId::generate()), Timestamp::now());
         Ok(PlannedTurn {
             slot,
@@ -132,7 +134,8 @@ impl Tree {
         context: &Arc<TurnContext>,
         history: &mut Option<History>,
     ) -> Result<Outcome> {
-        if context.cancel.run_until_cancelled(context.slot.take()).await.is_none() {
+        context.cancel.run_until_cancelled(context.slot.take()).await;
+        if context.cancel.is_cancelled() {
             return Ok(Outcome::Interrupted(None));
         }
         let (record, turn) = self.begin(id, history)?;
@@ -161,8 +164,10 @@ impl Tree {
         let node = state.registry.get_mut(id)?;
         let was_queued = std::mem::replace(&mut node.record.state.status, Status::Running) == Status::Queued;
         if was_queued {
-            self.store.write(|db| db.set_state(id, &node.record.state))?;
+            let running = node.record.state.clone();
+            self.commit(state, |db| db.set_state(id, &running))?;
         }
+        let node = state.registry.get_mut(id)?;
         let was_loaded = node.is_loaded();
         *history = Some(match std::mem::replace(&mut node.residency, Residency::InTurn) {
             Residency::Idle(history, _) => history,
@@ -213,7 +218,9 @@ struct Member<'a> {
 
 impl Host for Member<'_> {
     fn unread(&self) -> Unread {
-        self.tree.state.lock().registry.get(self.id).map(|node| node.unread).unwrap_or_default()
+        let state = &mut *self.tree.state.lock();
+        self.tree.catch_up(state);
+        state.registry.get(self.id).map(|node| node.unread).unwrap_or_default()
     }
 
     fn delivered(&self) {

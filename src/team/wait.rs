@@ -4,7 +4,7 @@ use tokio::sync::oneshot;
 
 use super::registry::Node;
 use super::tree::{State, Tree};
-use crate::protocol::{Result, ThreadId};
+use crate::protocol::{Error, Result, ThreadId};
 
 pub(super) struct Waiter {
     id: ThreadId,
@@ -17,7 +17,12 @@ impl Tree {
     /// Resolves to why the wait ended. Dropping the receiver ends it too.
     pub(super) fn wait(&self, id: ThreadId, targets: &[String]) -> Result<oneshot::Receiver<String>> {
         let state = &mut *self.state.lock();
-        let targets = targets.iter().map(|target| state.registry.find(id, target)).collect::<Result<_>>()?;
+        let targets: Vec<_> =
+            targets.iter().map(|target| state.registry.find(id, target)).collect::<Result<_>>()?;
+        if targets.contains(&id) {
+            return Err(Error::invalid("an agent cannot wait for itself: name others, or give no targets"));
+        }
+        self.catch_up(state);
         let (wake, woken) = oneshot::channel();
         state.waiters.push(Waiter { id, targets, wake });
         self.settle_waits(state);
@@ -33,8 +38,11 @@ impl Tree {
                 None => state.waiters.push(waiter),
             }
         }
+        // A turn that was told to stop is about to end its wait, and may yet send mail.
+        let turns = || state.registry.nodes().filter_map(|node| node.turn.as_ref());
         if state.waiters.is_empty()
-            || state.registry.nodes().filter(|node| node.turn.is_some()).count() > state.waiters.len()
+            || turns().count() > state.waiters.len()
+            || turns().any(|turn| turn.stop.is_some())
         {
             return;
         }
@@ -46,14 +54,9 @@ impl Tree {
             .filter_map(|waiter| state.registry.get(waiter.id).ok())
             .map(|node| node.path().as_str())
             .collect();
-        let _ = last.wake.send(match others.join(", ") {
-            others if others.is_empty() => {
-                "No other agent is working, so there is nothing to wait for.".into()
-            }
-            others => {
-                format!("No other agent is working, so there is nothing to wait for. Also waiting: {others}.")
-            }
-        });
+        let mut reason = String::from("No other agent is working, so there is nothing to wait for.");
+        reason.extend((!others.is_empty()).then(|| format!(" Also waiting: {}.", others.join(", "))));
+        let _ = last.wake.send(reason);
     }
 }
 

@@ -86,7 +86,7 @@ impl Reply {
         Self { cut: true, ..self }
     }
 
-    pub(super) fn call_ids(&self) -> Vec<String> {
+    pub fn call_ids(&self) -> Vec<String> {
         self.calls.iter().map(|call| call.id.clone()).collect()
     }
 

@@ -1,10 +1,6 @@
 //! Spawning, forks, mail and results.
 
-use crate::support::*;
-
-fn mail(target: &str, message: &str) -> Value {
-    json!({"target": target, "message": message})
-}
+use super::*;
 
 #[test]
 fn a_result_wakes_a_waiting_parent_and_reaches_it_once() {
@@ -68,10 +64,10 @@ fn a_name_is_taken_once() {
 fn messages_arrive_at_the_next_step_in_order() {
     let scene = Scene::new();
     let [a, b] = ["a", "b"].map(|name| scene.spawn(name));
-    assert_refused(&a.call("send_message", mail("b", "lost")), &["/root/b"]);
-    assert_refused(&a.call("send_message", mail("/root/b", "")), &["empty"]);
+    assert_refused(&a.call("send_message", letter("b", "lost")), &["/root/b"]);
+    assert_refused(&a.call("send_message", letter("/root/b", "")), &["empty"]);
     for message in ["NOTE-1", "NOTE-2"] {
-        assert_ok(&a.call("send_message", mail("/root/b", message)));
+        assert_ok(&a.call("send_message", letter("/root/b", message)));
     }
     let sent = json!({"kind": "message", "author": "/root/a", "recipient": "/root/b", "text": "NOTE-1"});
     let queued = scene.client.wait("agent/mail", json!({"state": "queued", "mail": sent}));
@@ -87,12 +83,12 @@ fn messages_arrive_at_the_next_step_in_order() {
 fn a_message_waits_for_an_idle_child_and_a_followup_wakes_it() {
     let scene = Scene::new();
     let child = scene.spawn("a");
-    assert_refused(&child.call("followup_task", mail("/root", "work")), &["root"]);
+    assert_refused(&child.call("followup_task", letter("/root", "work")), &["root"]);
     scene.finish(&child, "FIRST-ANSWER");
-    assert_ok(&scene.root.call("send_message", mail("a", "QUIET-NOTE")));
+    assert_ok(&scene.root.call("send_message", letter("a", "QUIET-NOTE")));
     assert_fits(&scene.describe(&child), json!({"status": "completed", "unreadMail": 1}));
 
-    assert_ok(&scene.root.call("followup_task", mail("a", "SECOND-TASK")));
+    assert_ok(&scene.root.call("followup_task", letter("a", "SECOND-TASK")));
     assert_has(&child.request().text(), &["FIRST-ANSWER", "QUIET-NOTE", "SECOND-TASK"]);
     scene.finish(&child, "SECOND-ANSWER");
     scene.root.call("wait_agent", json!({}));
@@ -103,7 +99,7 @@ fn a_message_waits_for_an_idle_child_and_a_followup_wakes_it() {
 fn mail_and_results_survive_a_kill() {
     let mut scene = Scene::new();
     let child = scene.spawn("a");
-    scene.root.call("send_message", mail("a", "QUEUED-NOTE"));
+    scene.root.call("send_message", letter("a", "QUEUED-NOTE"));
     scene.end_turn("done");
     scene.finish(&child, "LATE-ANSWER");
     assert_eq!(scene.describe(&scene.root)["status"], "completed", "a result wakes no idle parent");
@@ -111,7 +107,7 @@ fn mail_and_results_survive_a_kill() {
 
     scene.next_turn("again");
     assert_eq!(scene.root.request().count("LATE-ANSWER"), 1);
-    assert_ok(&scene.root.call("followup_task", mail("a", "more")));
+    assert_ok(&scene.root.call("followup_task", letter("a", "more")));
     assert_eq!(child.request().count("QUEUED-NOTE"), 1);
 }
 
