@@ -151,6 +151,12 @@ impl Db<'_> {
         Ok(self.select_changes(sql, params![self.key(path), time])?.pop())
     }
 
+    /// Whether a change of the batch gave some file this version.
+    pub fn batch_wrote(&self, batch: ChangeId, version: Version) -> Result<bool> {
+        let sql = "SELECT 1 FROM changes WHERE id >= ?1 AND batch = ?1 AND after = ?2";
+        Ok(self.one(sql, params![batch, version], |_| Ok(()))?.is_some())
+    }
+
     /// The files that a turn changed, in order of path.
     pub fn files_changed(&self, thread: ThreadId, turn: TurnId) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT path FROM changes WHERE thread = ? AND turn = ? ORDER BY path";

@@ -63,11 +63,6 @@ impl Db<'_> {
         self.all(sql, params![start, end, limit as i64], |row| Ok((self.path(row, 0)?, row.get(1)?)))
     }
 
-    /// Scans the whole table.
-    pub fn has_file_with(&self, version: Version) -> Result<bool> {
-        Ok(self.one("SELECT 1 FROM files WHERE version = ?", [version], |_| Ok(()))?.is_some())
-    }
-
     pub fn has_baseline(&self) -> Result<bool> {
         Ok(self.one("SELECT 1 FROM baselines WHERE scope = ?", [&self.store.scope], |_| Ok(()))?.is_some())
     }

@@ -7,30 +7,17 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
-use gen_lsp_types::{Range, TextEdit};
+use gen_lsp_types::Range;
 use parking_lot::{Condvar, Mutex};
 
 use super::ledger::Batch;
 use super::text::{self, Merge, Text, to_lf};
-use super::{Workspace, conflict, disk};
-use crate::protocol::{Author, Cause, Result, Timestamp};
+use super::{Editor, Workspace, conflict, disk};
+use crate::protocol::{Author, Cause, Result, Timestamp, Version};
 use crate::store::{Blob, FileRecord, NewChange};
 
 /// How many later versions of the disk a buffer is compared with, to see that it was reloaded.
 const MAX_AHEAD: usize = 4;
-
-/// The editor, as far as writes need it. Calls block until it answers.
-pub trait Editor: Send + Sync {
-    /// Whether it applied them all.
-    fn apply(&self, edits: Vec<BufferEdit>) -> bool;
-    fn save(&self, uri: &str, version: i32) -> bool;
-}
-
-pub struct BufferEdit {
-    pub uri: String,
-    pub version: i32,
-    pub edits: Vec<TextEdit>,
-}
 
 #[derive(Default)]
 pub(super) struct Buffers {
@@ -43,8 +30,12 @@ struct Buffer {
     uri: String,
     version: i32,
     text: String,
-    /// `None` while the text is as it was opened.
-    typed_at: Option<Timestamp>,
+    /// When it was opened or last changed.
+    text_at: Timestamp,
+    was_changed: bool,
+    /// The version last seen on disk, and `synced` as it was just before that.
+    seen: Option<Version>,
+    had: Option<Blob>,
     /// The disk when it last agreed with the buffer.
     synced: Option<Blob>,
     /// What the disk has held since.
@@ -84,6 +75,14 @@ fn shows(text: &str, file: Option<&Blob>) -> bool {
 }
 
 impl Buffer {
+    /// Remembers what the buffer had, since word that this version was a save may come late.
+    fn see(&mut self, disk: Option<&Blob>) {
+        let version = disk.map(|blob| blob.version);
+        if self.seen != version {
+            (self.seen, self.had) = (version, self.synced.clone());
+        }
+    }
+
     fn sync(&mut self, disk: Option<&Blob>) {
         self.synced = disk.cloned();
         self.ahead.clear();
@@ -100,6 +99,7 @@ impl Buffers {
     pub fn saw_disk(&self, path: &str, disk: Option<&Blob>, changed_at: Option<Timestamp>) -> Option<Saved> {
         let mut open = self.open.lock();
         let buffer = open.get_mut(path)?;
+        buffer.see(disk);
         let was_told = buffer.saved.take().is_some_and(|text| shows(&text, disk));
         if !was_told && !shows(&buffer.text, disk) {
             if buffer.ahead.last().or(buffer.synced.as_ref()) != disk {
@@ -108,22 +108,22 @@ impl Buffers {
             }
             return None;
         }
-        let had = buffer.synced.clone();
+        let was_typed_first = buffer.synced.as_ref() != disk && Some(buffer.text_at) < changed_at;
         buffer.sync(disk);
-        (disk.is_some() && (was_told || buffer.typed_at < changed_at)).then_some(Saved { had })
+        (disk.is_some() && (was_told || was_typed_first)).then_some(Saved { had: buffer.had.clone() })
     }
 
     pub fn unsaved(&self, path: &str, disk: Option<&Blob>) -> Option<Unsaved> {
         let mut open = self.open.lock();
         let buffer = open.get_mut(path)?;
+        buffer.see(disk);
         if shows(&buffer.text, disk) {
             buffer.sync(disk);
             return None;
         }
         let (synced, now) = (decode(buffer.synced.as_ref())?, decode(disk)?);
         // An editor may decode a legacy file in another way, which is no typing.
-        if shows(&buffer.text, buffer.synced.as_ref()) || (buffer.typed_at.is_none() && !synced.is_unicode())
-        {
+        if shows(&buffer.text, buffer.synced.as_ref()) || (!buffer.was_changed && !synced.is_unicode()) {
             return None;
         }
         let typed = to_lf(buffer.text.trim_start_matches('\u{FEFF}'));
@@ -178,8 +178,20 @@ impl Workspace {
         let Ok(on_disk) = disk::read(&self.root.join(&path)) else { return };
         if text.len() <= text::MAX_TEXT_BYTES {
             let synced = on_disk.and_then(|file| file.blob);
-            let buffer =
-                Buffer { uri, version, text, typed_at: None, synced, ahead: Vec::new(), saved: None };
+            let buffer = Buffer {
+                uri,
+                version,
+                text,
+                text_at: Timestamp::now(),
+                was_changed: false,
+                seen: synced.as_ref().map(|blob| blob.version),
+                had: synced.clone(),
+                synced,
+                ahead: Vec::new(),
+                saved: None,
+            };
+            // The ledger must have what the buffer starts from, under an ignored folder too.
+            self.watch.look_at(self.root.join(&path));
             self.buffers.open.lock().insert(path, buffer);
         }
     }
@@ -199,7 +211,7 @@ impl Workspace {
                 None => buffer.text = new,
             }
         }
-        (buffer.version, buffer.typed_at) = (version, Some(Timestamp::now()));
+        (buffer.version, buffer.text_at, buffer.was_changed) = (version, Timestamp::now(), true);
         if let Some(reloaded) = buffer.ahead.iter().rposition(|disk| shows(&buffer.text, Some(disk))) {
             buffer.synced = buffer.ahead.drain(..=reloaded).next_back();
         }

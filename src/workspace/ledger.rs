@@ -68,14 +68,14 @@ impl Ledger<'_> {
 
     fn announce(&mut self) -> Result<()> {
         let workspace = self.workspace;
-        loop {
+        // Changes in other folders of the work tree are passed over once.
+        let newest = self.read(|db| db.last_change())?;
+        while workspace.last_change() < newest {
             let changes = self.read(|db| db.changes_after(workspace.last_change(), CHANGES_PER_EVENT))?;
-            let Some(last) = changes.last() else { break };
-            workspace.last_change.store(last.id.0, Ordering::Release);
-            let more = changes.len() == CHANGES_PER_EVENT;
-            workspace.outbox.emit(Event::ChangeRecorded { changes });
-            if !more {
-                break;
+            let reached = changes.get(CHANGES_PER_EVENT - 1).map_or(newest, |last| last.id);
+            workspace.last_change.store(reached.0, Ordering::Release);
+            if !changes.is_empty() {
+                workspace.outbox.emit(Event::ChangeRecorded { changes });
             }
         }
         let open = workspace.conflicts_by_id()?;

@@ -8,13 +8,19 @@ mod commands;
 mod commit;
 mod conflict;
 mod disk;
+mod draft;
+mod editor;
 mod ledger;
 mod observe;
 mod paths;
 mod prune;
 mod read;
+mod recover;
+mod report;
+mod resolve;
 mod text;
 mod undo;
+mod versions;
 mod watch;
 mod write;
 
@@ -25,7 +31,7 @@ use std::sync::{Arc, OnceLock};
 use dashmap::DashSet;
 use parking_lot::Mutex;
 
-pub use buffers::{BufferEdit, Editor};
+pub use editor::{BufferEdit, Editor};
 pub use paths::WriteScope;
 pub use text::{Edit, MAX_TEXT_BYTES, PatchHunk, Text};
 pub use write::FileEdit;

@@ -81,6 +81,7 @@ impl Ledger<'_> {
         Ok(Present { path: path.into(), content, disk, mode, buffer })
     }
 
+    /// Stores what was seen, as a change if it is one, and keeps any work that it overwrote.
     pub fn record(&self, db: &Db, batch: &mut Batch, sighting: &Sighting, occasion: Occasion) -> Result<()> {
         let Sighting { path, file, packed } = sighting;
         let workspace = self.workspace;
@@ -103,30 +104,12 @@ impl Ledger<'_> {
             .map(|Saved { had }| if old.unsaved.is_some() { db.content(before) } else { Ok(had) })
             .transpose()?;
         if before == after {
-            return view.map_or(Ok(()), |view| claim_for_user(db, path, view));
+            return view.map_or(Ok(()), |view| claim_for_user(db, path, changed_at, view));
         }
-        let cause = match occasion {
-            Occasion::BranchSwitch => Cause::BranchSwitch,
-            _ if known.is_some() => Cause::Write,
-            Occasion::NewRules => return Ok(()),
-            _ if workspace.is_ignored(path, false) => return Ok(()),
-            _ if db.has_baseline()? => Cause::Write,
-            _ if changed_at >= Some(workspace.opened_at) => Cause::FirstSeen,
-            _ => return Ok(()),
-        };
-        let commands =
-            if view.is_none() && occasion != Occasion::Start { db.running_commands()? } else { Vec::new() };
-        let (authors, cause) = match view {
-            Some(_) => (vec![Author::User], cause),
-            None if commands.is_empty() => (vec![Author::External], cause),
-            None => (commands, if cause == Cause::BranchSwitch { cause } else { Cause::Command }),
-        };
-        let latest = if occasion == Occasion::Start && after.is_none() {
-            workspace.opened_at
-        } else {
-            Timestamp::now()
-        };
-        let at = changed_at.map_or(latest, |at| Timestamp(at.0 + disk::CLOCK_LAG).min(latest));
+        let Some(cause) = self.cause(db, sighting, known.is_some(), occasion)? else { return Ok(()) };
+        let (authors, cause) =
+            if view.is_some() { (vec![Author::User], cause) } else { suspects(db, cause, occasion)? };
+        let at = self.time_of(sighting, occasion);
         let mode = known.map_or(mode, |old| old.mode);
         let change = batch
             .record(db, NewChange { batch: None, path, before, after, mode, authors: &authors, cause, at })?;
@@ -134,6 +117,34 @@ impl Ledger<'_> {
             _ if cause != Cause::Write => Ok(()),
             Some(view) => conflict::keep_overwritten(db, &change, view.as_ref(), None),
             None => self.keep_running_work(db, &change),
+        }
+    }
+
+    /// `None` when the file only joins the ledger, which is no change.
+    fn cause(
+        &self,
+        db: &Db,
+        sighting: &Sighting,
+        is_known: bool,
+        occasion: Occasion,
+    ) -> Result<Option<Cause>> {
+        let changed_at = sighting.file.as_ref().map(|file| file.changed_at);
+        Ok(match occasion {
+            Occasion::BranchSwitch => Some(Cause::BranchSwitch),
+            _ if is_known => Some(Cause::Write),
+            Occasion::NewRules => None,
+            _ if self.workspace.is_ignored(&sighting.path, false) => None,
+            _ if db.has_baseline()? => Some(Cause::Write),
+            _ => (changed_at >= Some(self.workspace.opened_at)).then_some(Cause::FirstSeen),
+        })
+    }
+
+    /// The latest moment at which the write can have happened.
+    fn time_of(&self, sighting: &Sighting, occasion: Occasion) -> Timestamp {
+        match &sighting.file {
+            Some(file) => Timestamp(file.changed_at.0 + disk::CLOCK_LAG).min(Timestamp::now()),
+            None if occasion == Occasion::Start => self.workspace.opened_at,
+            None => Timestamp::now(),
         }
     }
 
@@ -164,13 +175,21 @@ impl Ledger<'_> {
     }
 }
 
-/// The editor saved what the ledger already has: another process's watcher may have got there first.
-fn claim_for_user(db: &Db, path: &str, view: Option<Blob>) -> Result<()> {
+/// Who may have made a write that was no save: the commands that are running, or else an outside program.
+fn suspects(db: &Db, cause: Cause, occasion: Occasion) -> Result<(Vec<Author>, Cause)> {
+    let commands = if occasion == Occasion::Start { Vec::new() } else { db.running_commands()? };
+    Ok(match cause {
+        _ if commands.is_empty() => (vec![Author::External], cause),
+        Cause::BranchSwitch => (commands, cause),
+        _ => (commands, Cause::Command),
+    })
+}
+
+/// The editor saved what the ledger already has, because a watcher got there first. If the file was
+/// written again since that change, the save was a later one that changed nothing.
+fn claim_for_user(db: &Db, path: &str, changed_at: Option<Timestamp>, view: Option<Blob>) -> Result<()> {
     let Some(change) = db.latest_change(path)?.map(|stored| stored.change) else { return Ok(()) };
-    if change.authors != [Author::External]
-        || change.cause != Cause::Write
-        || change.after == view.as_ref().map(|view| view.version)
-    {
+    if change.authors != [Author::External] || change.cause != Cause::Write || changed_at > Some(change.at) {
         return Ok(());
     }
     db.credit_user(change.id)?;

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::ledger::Ledger;
 use super::observe::Present;
 use super::text::{self, Text};
+use super::versions::{as_base, text_of};
 use super::{Actor, Workspace};
 use crate::protocol::{Author, ChangeId, Error, Result, ThreadId};
 use crate::store::{Base, Blob, ChangeFilter, Db};
@@ -53,18 +54,8 @@ impl View {
     }
 }
 
-/// The text of a file. One that does not exist is empty.
-pub(super) fn text_of(path: &str, file: Option<&Blob>) -> Result<Text> {
-    file.map_or(Ok(Text::default()), |blob| Text::decode(&blob.bytes))
-        .map_err(|cause| Error::file(path, cause))
-}
-
-/// `body` in the encoding and line ends of `like`.
-pub(super) fn rewritten(path: &str, like: &Text, body: &str) -> Result<Blob> {
-    if body.len() > text::MAX_TEXT_BYTES {
-        return Err(Error::file(path, format!("would be over {} MiB", text::MAX_TEXT_BYTES >> 20)));
-    }
-    like.rewrite(body).map(Blob::new).map_err(|cause| Error::file(path, cause))
+pub(super) fn no_such_file(path: &str) -> Error {
+    Error::file(path, "does not exist; list_files shows what does")
 }
 
 impl Ledger<'_> {
@@ -100,14 +91,18 @@ impl Workspace {
         let path = &self.resolve(path)?;
         let ledger = self.lock()?;
         let present = ledger.present(path)?;
-        let file = present
-            .content
-            .as_ref()
-            .ok_or_else(|| Error::file(path, "does not exist; list_files shows what does"))?;
+        let view = ledger.view(actor, &present)?;
+        let stays_put = has_queued_write && view.is_known;
+        let Some(file) = &present.content else {
+            // Having seen that it is gone, the agent may create it again.
+            if view.is_known && !stays_put {
+                ledger.write(|db| view.move_to(db, actor, path, None, None))?;
+            }
+            return Err(no_such_file(path));
+        };
         let current = text_of(path, Some(file))?;
         let (output, shown) = show(&current)?;
-        let view = ledger.view(actor, &present)?;
-        if has_queued_write && view.is_known {
+        if stays_put {
             return Ok(output);
         }
         let base = if view.content.as_ref() == Some(file) || shown == (0..current.body.lines().count()) {
@@ -156,9 +151,4 @@ impl Workspace {
             Ok(Some((notice, up_to)))
         })
     }
-}
-
-/// A view is stored in its file's form, so that it has the file's version when the texts are equal.
-pub(super) fn as_base(like: &Text, body: String) -> Blob {
-    Blob::new(like.rewrite(&body).unwrap_or_else(|_| body.into_bytes()))
 }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use super::Workspace;
 use super::commit::{Write, retry};
-use super::conflict::merge_files;
 use super::text::Side;
-use super::{Workspace, disk};
-use crate::protocol::{Author, Cause, Change, ChangeId, ErrorKind, Result, Version};
+use super::versions::merge_files;
+use crate::protocol::{Author, Cause, Change, ErrorKind, Result, Version};
 use crate::store::{Blob, ChangeFilter, Db, StoredChange};
 
 /// `file` without `changes`, which are of that one file and oldest first. `side` wins where later
@@ -83,17 +83,11 @@ impl Workspace {
                 writes.push(Write { present, after, mode });
             }
             let mark = |db: &Db, undos: &[Change]| {
-                let undone = |undo: &Change| {
-                    files
-                        .get(&undo.path)
-                        .into_iter()
-                        .flatten()
-                        .map(|stored| stored.change.id)
-                        .collect::<Vec<ChangeId>>()
-                };
-                undos.iter().try_for_each(|undo| {
-                    undone(undo).into_iter().try_for_each(|id| db.set_undone(id, undo.id))
-                })
+                for undo in undos {
+                    let mut undone = files.get(&undo.path).into_iter().flatten();
+                    undone.try_for_each(|stored| db.set_undone(stored.change.id, undo.id))?;
+                }
+                Ok(())
             };
             Ok(ledger.commit(&writes, &Author::User, Cause::Undo, mark)?.changes)
         })
@@ -104,11 +98,7 @@ impl Workspace {
         let ledger = self.lock()?;
         let content = ledger.read(|db| db.blob(version))?;
         retry(|| {
-            let mut write = Write::new(ledger.present(path)?, Some(content.clone()));
-            if write.present.disk.is_none() {
-                write.mode =
-                    ledger.read(|db| db.latest_change(path))?.map_or(disk::NEW_FILE, |last| last.mode);
-            }
+            let write = ledger.write_back(ledger.present(path)?, Some(content.clone()))?;
             Ok(ledger.commit(&[write], &Author::User, Cause::Restore, |_, _| Ok(()))?.changes)
         })
     }

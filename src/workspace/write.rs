@@ -4,37 +4,17 @@ use std::collections::BTreeMap;
 use std::fmt::Write as _;
 
 use super::commit::{Miss, Write, retry};
+use super::draft::Draft;
 use super::ledger::Ledger;
-use super::observe::Present;
-use super::read::{View, as_base, rewritten, text_of};
-use super::text::{self, Edit, Merge, Text};
-use super::{Actor, Workspace, conflict};
-use crate::protocol::{Author, Cause, Conflict, ConflictKind, Error, ErrorKind, LineRange, Result};
-use crate::store::{Blob, Db};
-
-/// How many lines of another author's work a result shows.
-const MAX_SHOWN_LINES: usize = 60;
+use super::text::Edit;
+use super::{Actor, Workspace, conflict, report};
+use crate::protocol::{Cause, ConflictKind, Error, ErrorKind, Result};
+use crate::store::Db;
 
 pub struct FileEdit {
     pub path: String,
     pub edit: Edit,
     pub move_to: Option<String>,
-}
-
-/// One file as the edits so far leave it.
-struct Draft {
-    present: Present,
-    /// The agent's base before these edits.
-    start: View,
-    content: Option<Blob>,
-    /// The agent's base after them, which is also what it proposes.
-    view: Option<Blob>,
-    is_known: bool,
-    mode: u32,
-    /// What the agent itself last deleted here: creating the file again is a rewrite of that.
-    deleted: Option<Blob>,
-    /// Set once an edit cannot be merged. Empty when the whole file clashes.
-    clash: Option<Vec<LineRange>>,
 }
 
 impl Workspace {
@@ -76,8 +56,7 @@ impl Ledger<'_> {
                         "already exists: delete it first, or move to another path",
                     ));
                 }
-                (target.content, target.view, target.mode, target.is_known) =
-                    (source.content.take(), source.view.take(), source.mode, true);
+                target.take_from(&mut source);
                 drafts.insert(target.present.path.clone(), target);
             }
             drafts.insert(source.present.path.clone(), source);
@@ -117,7 +96,7 @@ impl Ledger<'_> {
             Cause::Tool,
             |db, _| {
                 for (path, draft) in drafts {
-                    report += &draft.describe(db, actor)?;
+                    report += &report::written(db, actor, draft)?;
                     let was_informed = draft.start.content == draft.present.content;
                     conflict::close_retried(
                         db,
@@ -141,143 +120,19 @@ impl Ledger<'_> {
     }
 }
 
-impl Draft {
-    /// The rows of the write table, in order.
-    fn apply(&mut self, edit: &Edit) -> Result<()> {
-        let path = &self.present.path.clone();
-        let is_whole = matches!(edit, Edit::Whole { .. });
-        if is_whole && !self.is_known {
-            if let Some(existing) = self.content.as_ref().or(self.present.content.as_ref()) {
-                text_of(path, Some(existing))?;
-                return Err(Error::file(
-                    path,
-                    "already exists, and you have not read it: read it first, then write it",
-                ));
-            }
-            self.view = None;
-        }
-        if !is_whole && self.content.is_none() && self.view.is_none() {
-            return Err(Error::file(path, "does not exist; list_files shows what does"));
-        }
-        if matches!(edit, Edit::Delete) {
-            if self.content.is_none() || self.content == self.view {
-                self.deleted = self.content.take();
-            } else {
-                self.clash = Some(Vec::new());
-            }
-            self.view = None;
-            return Ok(());
-        }
-        self.is_known = true;
-        let applied =
-            |to: &Text, strict| edit.apply(&to.body, strict).map_err(|cause| Error::file(path, cause));
-        if self.content == self.view {
-            self.content = Some(
-                match (
-                    edit,
-                    self.content.as_ref().or(self.deleted.as_ref()).map(|file| text_of(path, Some(file))),
-                ) {
-                    (Edit::Whole { text, .. }, None | Some(Err(_))) => {
-                        rewritten(path, &Text::default(), text)?
-                    }
-                    (_, like) => like
-                        .unwrap_or_else(|| Ok(Text::default()))
-                        .and_then(|like| rewritten(path, &like, &applied(&like, false)?))?,
-                },
-            );
-            self.view = self.content.clone();
-            return Ok(());
-        }
-        let current = text_of(path, self.content.as_ref())?;
-        let known = text_of(path, self.view.as_ref()).unwrap_or_default();
-        let direct =
-            (!is_whole && self.content.is_some() && self.clash.is_none()).then(|| applied(&current, true));
-        if let Some(Ok(edited)) = &direct {
-            self.content = Some(rewritten(path, &current, edited)?);
-            self.view = Some(as_base(&current, text::after_edit(&known.body, &current.body, edited)));
-            return Ok(());
-        }
-        let proposed =
-            applied(&known, false).map_err(|error| direct.and_then(Result::err).unwrap_or(error))?;
-        let merge = Merge::new(&known.body, &current.body, &proposed);
-        let both_exist = self.content.is_some() && (self.view.is_some() || current.body == proposed);
-        match merge.clean().filter(|_| both_exist && self.clash.is_none()) {
-            Some(merged) => self.content = Some(rewritten(path, &current, &merged)?),
-            None => self.clash = Some(if both_exist { merge.clashes() } else { Vec::new() }),
-        }
-        self.view = Some(as_base(if self.content.is_some() { &current } else { &known }, proposed));
-        Ok(())
-    }
-
-    /// Turns a write that the editor declined into a clash with the buffer as it is.
-    fn set_aside(&mut self) {
-        self.clash = Some(conflict::changed_lines(self.present.content.as_ref(), self.content.as_ref()));
-        (self.start.content, self.view) = (self.present.content.clone(), self.content.clone());
-    }
-
-    fn describe(&self, db: &Db, actor: &Actor) -> Result<String> {
-        let Present { path, content: before, .. } = &self.present;
-        let mut report = match (before, &self.content) {
-            (before, after) if before == after => format!("{path} already was as you wanted it.\n"),
-            (None, _) => format!("Created {path}.\n"),
-            (_, None) => format!("Deleted {path}.\n"),
-            _ => format!("Updated {path}.\n"),
-        };
-        if self.start.content != *before
-            && before.is_some()
-            && let (Ok(known), Ok(current)) =
-                (text_of(path, self.start.content.as_ref()), text_of(path, before.as_ref()))
-            && known.body != current.body
-        {
-            let others = Author::names(&self.start.others(db, actor, &self.present)?, " and ");
-            let diff = excerpt(text::unified_diff(&known.body, &current.body).lines().map(String::from));
-            let _ = write!(
-                report,
-                "It also has changes by {others} that you have not read. They were kept:\n{diff}"
-            );
-        }
-        Ok(report)
-    }
-}
-
 /// Stores a conflict for each file that clashes, and tells the model what is in its way.
 fn refuse(db: &Db, actor: &Actor, drafts: &BTreeMap<String, Draft>) -> Result<String> {
-    let mut report = String::from("nothing was written.\n");
-    for (path, Draft { present, start, view, clash, .. }) in drafts {
-        let Some(ranges) = clash else { continue };
-        let others = start.others(db, actor, present)?;
-        let names = Author::names(&others, " and ");
+    let mut reports = String::new();
+    for (path, draft @ Draft { present, start, view, clash, .. }) in drafts {
+        let Some(ranges) = clash.clone() else { continue };
         let sides = [start.content.as_ref(), present.content.as_ref(), view.as_ref()];
-        let authors = [actor.author()].into_iter().chain(others).collect();
-        let Conflict { id, .. } =
-            conflict::open(db, path, ConflictKind::Refused, authors, ranges.clone(), sides)?;
-        let _ = match (&start.content, &present.content, view) {
-            (known, current, _) if known == current => writeln!(
-                report,
-                "{path} has unsaved changes in the user's editor, which did not take your edit."
-            ),
-            (_, None, _) => writeln!(report, "{path} was deleted by {names}."),
-            (None, ..) => writeln!(report, "{path} was created by {names}."),
-            (_, _, None) => {
-                writeln!(report, "{path} was changed by {names} since you saw it, so it was not deleted.")
-            }
-            _ => {
-                let current = text_of(path, present.content.as_ref())?;
-                let lines: Vec<&str> = current.body.lines().collect();
-                let around = ranges
-                    .iter()
-                    .flat_map(|range| range.start.saturating_sub(1)..lines.len().min(range.end + 1));
-                let shown = excerpt(around.map(|line| format!("{}\t{}", line + 1, lines[line])));
-                write!(report, "{path} was changed by {names} on the same lines. They now read:\n{shown}")
-            }
-        };
-        let _ = writeln!(report, "Your version is kept as conflict {id}.");
+        let authors = [actor.author()].into_iter().chain(start.others(db, actor, present)?).collect();
+        reports += &report::refused(
+            draft,
+            &conflict::open(db, path, ConflictKind::Refused, authors, ranges, sides)?,
+        )?;
     }
-    Ok(report
-        + "Read the file again and redo your edit on top of the other work, or leave the conflict to the user.")
-}
-
-fn excerpt(mut lines: impl Iterator<Item = String>) -> String {
-    let shown: String = lines.by_ref().take(MAX_SHOWN_LINES).map(|line| format!("{line:.400}\n")).collect();
-    if lines.next().is_some() { shown + "[more not shown]\n" } else { shown }
+    Ok(format!(
+        "nothing was written.\n{reports}Read the file again and redo your edit on top of the other work, or leave the conflict to the user."
+    ))
 }

@@ -29,7 +29,7 @@ pub struct PatchHunk {
 
 impl Edit {
     /// The edited text, or what the model should do instead. `strict` is for a file that changed
-    /// under the agent: each old text must then occur exactly once.
+    /// under the agent: each old text must then occur exactly once, to the last space.
     pub fn apply(&self, body: &str, strict: bool) -> Result<String, String> {
         match self {
             Self::Replace { old, new, all } => replace(body, &to_lf(old), &to_lf(new), *all && !strict),
@@ -89,6 +89,7 @@ fn patch(body: &str, hunks: &[PatchHunk], strict: bool) -> Result<String, String
                 (_, false) if strict => {
                     return Err("a hunk matches several places: read the file again".into());
                 }
+                (start, _) if strict && file[start..][..old.len()] != old => return Err(missing(&old)),
                 (start, _) => start,
             }
         };

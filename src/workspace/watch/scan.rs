@@ -39,7 +39,7 @@ impl Scanner {
             Ok(watcher) => self.watcher = Some(watcher),
             Err(cause) => self.poll_instead(workspace, &cause),
         }
-        self.has_switched_branch(workspace);
+        self.moved_head(workspace);
         let (stale, files) = self.scan(workspace, "")?;
         record_files(workspace, stale, Occasion::Start, true)?;
         if !workspace.store.read(|db| db.has_baseline())? {
@@ -89,7 +89,7 @@ impl Scanner {
                 paths.extend(known_stamps(workspace, path)?.into_keys());
             }
         }
-        let occasion = if !paths.is_empty() && self.has_switched_branch(workspace) {
+        let occasion = if !paths.is_empty() && self.is_branch_switch(workspace, &paths) {
             Occasion::BranchSwitch
         } else {
             Occasion::Ordinary
@@ -111,13 +111,23 @@ impl Scanner {
         Ok(())
     }
 
-    /// Whether HEAD names another branch or commit than at the last call, and has only just come to.
-    fn has_switched_branch(&mut self, workspace: &Workspace) -> bool {
-        let file = workspace.git_folder().map(|git| git.join("HEAD"));
-        let head = file.as_ref().and_then(|file| std::fs::read(file).ok());
-        let age = file.and_then(|file| file.metadata().ok()?.modified().ok()?.elapsed().ok());
-        let before = std::mem::replace(&mut self.head, head);
-        before.is_some() && before != self.head && age.is_none_or(|age| age < super::POLL_INTERVAL * 2)
+    /// When HEAD came to name another branch or commit, if it has since the last call.
+    fn moved_head(&mut self, workspace: &Workspace) -> Option<Timestamp> {
+        let file = workspace.git_folder()?.join("HEAD");
+        let before = std::mem::replace(&mut self.head, std::fs::read(&file).ok());
+        before.filter(|before| Some(before) != self.head.as_ref())?;
+        Some(os::changed_at(&file.metadata().ok()?))
+    }
+
+    /// git writes the files first and HEAD last, so a write after `git switch -c` is no part of it.
+    fn is_branch_switch(&mut self, workspace: &Workspace, paths: &BTreeSet<String>) -> bool {
+        let Some(moved_at) = self.moved_head(workspace) else { return false };
+        let came_first = |path: &String| {
+            // A deletion shows in the time of its folder.
+            let metadata = workspace.root.join(path).ancestors().find_map(|it| it.symlink_metadata().ok());
+            metadata.is_some_and(|metadata| os::changed_at(&metadata) <= moved_at)
+        };
+        paths.iter().any(came_first)
     }
 
     /// The files under `folder` that may differ from the ledger, and how many there are in all.

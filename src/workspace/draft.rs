@@ -1,0 +1,112 @@
+//! The write table: what one edit does to a file that may have moved on from the agent's base.
+
+use super::observe::Present;
+use super::read::{View, no_such_file};
+use super::text::{self, Edit, Merge, Text};
+use super::versions::{as_base, changed_lines, rewritten, text_of};
+use crate::protocol::{Error, LineRange, Result};
+use crate::store::Blob;
+
+/// One file as the edits so far leave it.
+pub(super) struct Draft {
+    pub present: Present,
+    /// The agent's base before these edits.
+    pub start: View,
+    pub content: Option<Blob>,
+    /// The agent's base after them, which is also what it proposes.
+    pub view: Option<Blob>,
+    pub is_known: bool,
+    pub mode: u32,
+    /// What the agent itself last deleted here: creating the file again is a rewrite of that.
+    pub deleted: Option<Blob>,
+    /// Set once an edit cannot be merged. Empty when the whole file clashes.
+    pub clash: Option<Vec<LineRange>>,
+}
+
+impl Draft {
+    pub fn apply(&mut self, edit: &Edit) -> Result<()> {
+        let path = &self.present.path;
+        match edit {
+            Edit::Whole { .. } if !self.is_known => {
+                if let Some(existing) = self.content.as_ref().or(self.present.content.as_ref()) {
+                    text_of(path, Some(existing))?;
+                    return Err(Error::file(
+                        path,
+                        "already exists, and you have not read it: read it first, then write it",
+                    ));
+                }
+                self.view = None;
+            }
+            Edit::Whole { .. } => {}
+            _ if self.content.is_none() && self.view.is_none() => return Err(no_such_file(path)),
+            Edit::Delete => {
+                self.delete();
+                return Ok(());
+            }
+            Edit::Replace { .. } | Edit::Patch(_) => {}
+        }
+        self.is_known = true;
+        if self.content == self.view { self.edit_at_base(edit) } else { self.edit_changed(edit) }
+    }
+
+    /// Takes over the file that `source` moves here.
+    pub fn take_from(&mut self, source: &mut Self) {
+        (self.content, self.view) = (source.content.take(), source.view.take());
+        (self.mode, self.is_known) = (source.mode, true);
+    }
+
+    /// Turns a write that the editor declined into a clash with the buffer as it is.
+    pub fn set_aside(&mut self) {
+        self.clash = Some(changed_lines(self.present.content.as_ref(), self.content.as_ref()));
+        (self.start.content, self.view) = (self.present.content.clone(), self.content.clone());
+    }
+
+    fn delete(&mut self) {
+        if self.content.is_none() || self.content == self.view {
+            self.deleted = self.content.take();
+        } else {
+            self.clash = Some(Vec::new());
+        }
+        self.view = None;
+    }
+
+    fn edited(&self, edit: &Edit, text: &Text, strict: bool) -> Result<String> {
+        edit.apply(&text.body, strict).map_err(|cause| Error::file(&self.present.path, cause))
+    }
+
+    fn edit_at_base(&mut self, edit: &Edit) -> Result<()> {
+        let path = &self.present.path;
+        let old = match &self.content {
+            Some(file) => text_of(path, Some(file))?,
+            None => text_of(path, self.deleted.as_ref()).unwrap_or_default(),
+        };
+        self.content = Some(rewritten(path, &old, &self.edited(edit, &old, false)?)?);
+        self.view = self.content.clone();
+        Ok(())
+    }
+
+    /// Makes the edit where it still fits, else merges it, else notes the clash.
+    fn edit_changed(&mut self, edit: &Edit) -> Result<()> {
+        let path = &self.present.path;
+        let current = text_of(path, self.content.as_ref())?;
+        let known = text_of(path, self.view.as_ref()).unwrap_or_default();
+        let may_fit = !matches!(edit, Edit::Whole { .. }) && self.content.is_some() && self.clash.is_none();
+        let misfit = match may_fit.then(|| self.edited(edit, &current, true)) {
+            Some(Ok(edited)) => {
+                self.content = Some(rewritten(path, &current, &edited)?);
+                self.view = Some(as_base(&current, text::after_edit(&known.body, &current.body, &edited)));
+                return Ok(());
+            }
+            tried => tried.and_then(Result::err),
+        };
+        let proposed = self.edited(edit, &known, false).map_err(|error| misfit.unwrap_or(error))?;
+        let merge = Merge::new(&known.body, &current.body, &proposed);
+        let both_exist = self.content.is_some() && (self.view.is_some() || current.body == proposed);
+        match merge.clean().filter(|_| both_exist && self.clash.is_none()) {
+            Some(merged) => self.content = Some(rewritten(path, &current, &merged)?),
+            None => self.clash = Some(if both_exist { merge.clashes() } else { Vec::new() }),
+        }
+        self.view = Some(as_base(if self.content.is_some() { &current } else { &known }, proposed));
+        Ok(())
+    }
+}

@@ -1,0 +1,82 @@
+//! Compares and merges whole versions of a file, where `None` is no file. Nothing here touches the disk.
+
+use super::text::{self, Merge, Side, Text};
+use crate::protocol::{Error, LineRange, Result};
+use crate::store::Blob;
+
+/// The text of a file. One that does not exist is empty.
+pub(super) fn text_of(path: &str, file: Option<&Blob>) -> Result<Text> {
+    file.map_or(Ok(Text::default()), |blob| Text::decode(&blob.bytes))
+        .map_err(|cause| Error::file(path, cause))
+}
+
+/// `body` in the encoding and line ends of `like`.
+pub(super) fn rewritten(path: &str, like: &Text, body: &str) -> Result<Blob> {
+    if body.len() > text::MAX_TEXT_BYTES {
+        return Err(Error::file(path, format!("would be over {} MiB", text::MAX_TEXT_BYTES >> 20)));
+    }
+    like.rewrite(body).map(Blob::new).map_err(|cause| Error::file(path, cause))
+}
+
+/// A view is stored in its file's form, so that it has the file's version when the texts are equal.
+pub(super) fn as_base(like: &Text, body: String) -> Blob {
+    Blob::new(like.rewrite(&body).unwrap_or_else(|_| body.into_bytes()))
+}
+
+/// All of them as text, if all are. A missing file is empty.
+pub(super) fn texts<const N: usize>(files: [Option<&Blob>; N]) -> Option<[Text; N]> {
+    files.into_iter().map(|file| text_of("", file).ok()).collect::<Option<Vec<_>>>()?.try_into().ok()
+}
+
+fn hunks(old: Option<&Blob>, new: Option<&Blob>) -> Vec<(LineRange, usize)> {
+    let Some([old, new]) = texts([old, new]).filter(|_| old.is_some() && new.is_some()) else {
+        return Vec::new();
+    };
+    let hunks = text::hunks(&text::lines(&old.body), &text::lines(&new.body));
+    hunks
+        .into_iter()
+        .map(|hunk| (LineRange { start: hunk.old.start, end: hunk.old.end }, hunk.new.len()))
+        .collect()
+}
+
+/// The lines of `old` that `new` changes. Empty unless both are text.
+pub(super) fn changed_lines(old: Option<&Blob>, new: Option<&Blob>) -> Vec<LineRange> {
+    hunks(old, new).into_iter().map(|(range, _)| range).collect()
+}
+
+/// Where lines of `old` are in `new`.
+pub(super) fn moved_ranges(ranges: &[LineRange], old: Option<&Blob>, new: Option<&Blob>) -> Vec<LineRange> {
+    let hunks = hunks(old, new);
+    let moved = |range: &LineRange| {
+        let above = hunks.iter().filter(|(old, _)| old.end <= range.start);
+        let shift = above.map(|(old, new)| *new as isize - (old.end - old.start) as isize).sum();
+        LineRange {
+            start: range.start.saturating_add_signed(shift),
+            end: range.end.saturating_add_signed(shift),
+        }
+    };
+    ranges.iter().map(moved).collect()
+}
+
+/// An empty range is the gap between two lines, and overlaps the same gap.
+pub(super) fn overlap(a: &[LineRange], b: &[LineRange]) -> bool {
+    a.iter().any(|a| b.iter().any(|b| a == b || (a.start < b.end && b.start < a.end)))
+}
+
+/// The file with the changes from `base` to `wanted`, where `None` is no file. `side` wins a clash;
+/// without one a clash gives `None`.
+pub(super) fn merge_files(
+    path: &str,
+    [base, file, wanted]: [Option<&Blob>; 3],
+    side: Option<Side>,
+) -> Result<Option<Option<Blob>>> {
+    if file == base || wanted == base || file == wanted {
+        return Ok(Some(if file == base { wanted } else { file }.cloned()));
+    }
+    let (Some(_), Some(_), Some([base, file, wanted])) = (file, wanted, texts([base, file, wanted])) else {
+        return Ok(side.map(|side| if side == Side::Current { file } else { wanted }.cloned()));
+    };
+    let merge = Merge::new(&base.body, &file.body, &wanted.body);
+    let merged = side.map_or_else(|| merge.clean(), |side| Some(merge.preferring(side)));
+    merged.map(|body| rewritten(path, &file, &body).map(Some)).transpose()
+}
