@@ -85,9 +85,10 @@ impl Prompt {
         let Some(keyboard) = self.keyboard.clone() else { return };
         #[cfg(unix)]
         let _ = rustix::termios::tcflush(&keyboard, rustix::termios::QueueSelector::IFlush);
+        // Stale input goes before the question shows, so that a quick answer is not taken for it.
+        self.reading.take_if(|reading| reading.is_finished());
         screen.write(&paint(BOLD, CHOICES));
         self.asked = Some(answer);
-        self.reading.take_if(|reading| reading.is_finished());
         self.reading.get_or_insert_with(|| {
             tokio::task::spawn_blocking(move || {
                 let mut line = String::new();
