@@ -67,8 +67,8 @@ fn the_default_limits_bound_a_runaway_tree_and_stop_ends_all_of_it() {
             false => Reply::say("done"),
         })
     });
-    let client = project.serve();
-    for stop_at in ["Spawned /root/1/", "max_agents"] {
+    for (stop_at, least) in [("Spawned /root/1/", 4), ("max_agents", 128)] {
+        let client = project.serve();
         let root = client.start_thread();
         client.start_turn(&root, "multiply");
         client.wait_where("item/completed", |it| {
@@ -77,7 +77,7 @@ fn the_default_limits_bound_a_runaway_tree_and_stop_ends_all_of_it() {
         client.request("turn/interrupt", json!({"threadId": root, "subtree": true}));
 
         let agents = client.list("agent/list", json!({"threadId": root}));
-        assert_eq!(agents.len() == 128, stop_at == "max_agents");
+        assert!((least..=128).contains(&agents.len()), "{}", agents.len());
         for agent in &agents {
             assert!(["completed", "interrupted"].contains(&text(&agent["status"])), "{agent}");
             assert!(text(&agent["path"]).matches('/').count() <= 4, "{agent}");

@@ -90,6 +90,25 @@ fn a_result_that_could_not_be_stored_reaches_the_parent_at_its_next_step() {
     assert_fits(&scene.describe(&scene.root), json!({"unreadMail": 0}));
 }
 
+#[test]
+fn an_interruption_that_could_not_be_stored_is_stored_at_shutdown() {
+    let scene = Scene::new();
+    let child = scene.thread_of(&scene.spawn("a"));
+    scene.end_turn("done");
+    sabotage(&scene.project, "UPDATE ON threads");
+    scene.client.request("turn/interrupt", json!({"threadId": child}));
+    assert_eq!(scene.client.turn_end(&child)["status"], "interrupted");
+    mend(&scene.project);
+    scene.client.stop();
+
+    let client = scene.project.serve();
+    assert_fits(
+        &read_agent(&client, &child),
+        json!({"status": "interrupted", "reason": "the user stopped it"}),
+    );
+    assert_fits(&read_agent(&client, &scene.thread), json!({"unreadMail": 1}));
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_fails_the_operation_and_loses_nothing() {
