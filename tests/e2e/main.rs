@@ -4,6 +4,7 @@
 mod cli;
 mod flow;
 mod framing;
+mod ledger;
 mod lifecycle;
 mod manual;
 mod providers;

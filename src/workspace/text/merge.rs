@@ -178,6 +178,10 @@ fn collide(first: &SideHunk, second: &SideHunk) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::strategy::ValueTree;
+    use proptest::test_runner::TestRunner;
+
     use super::*;
 
     fn merged(base: &str, current: &str, proposed: &str) -> Option<String> {
@@ -198,5 +202,73 @@ mod tests {
         assert_eq!(merged("a b", "a x b", "a y b"), None);
         assert_eq!(merged("a b", "A x b", "a x b"), None);
         assert_eq!(merged("a b c", "a X c", "a X c d").unwrap(), "a X c d");
+    }
+
+    /// Where, how many lines go, and what comes.
+    type Stroke = (usize, usize, Vec<String>);
+
+    /// Like code, about a third of the lines are ones that occur often.
+    fn some_lines(count: Range<usize>) -> impl Strategy<Value = Vec<String>> {
+        let line = prop_oneof![2 => "[a-z]{8}\n", 1 => "(|\\}|return)\n"];
+        prop::collection::vec(line, count)
+    }
+
+    fn strokes() -> impl Strategy<Value = Vec<Stroke>> {
+        prop::collection::vec((0..40_usize, 0..3_usize, some_lines(0..4)), 1..4)
+    }
+
+    fn edited(base: &[String], strokes: &[Stroke]) -> String {
+        let mut lines = base.to_vec();
+        for (at, removed, added) in strokes {
+            let at = at % (lines.len() + 1);
+            lines.splice(at..lines.len().min(at + removed), added.clone());
+        }
+        lines.concat()
+    }
+
+    fn merged_by_git(folder: &std::path::Path, texts: [&str; 3]) -> Option<String> {
+        for (name, text) in ["base", "current", "proposed"].into_iter().zip(texts) {
+            std::fs::write(folder.join(name), text).unwrap();
+        }
+        let arguments = ["merge-file", "-p", "current", "base", "proposed"];
+        let git = std::process::Command::new("git").args(arguments).current_dir(folder).output().unwrap();
+        git.status.success().then(|| String::from_utf8(git.stdout).unwrap())
+    }
+
+    #[test]
+    fn merges_agree_with_git_where_git_is_clean() {
+        let (mut runner, folder) = (TestRunner::deterministic(), tempfile::tempdir().unwrap());
+        let (cases, mut clean, mut differing) = ((some_lines(5..40), strokes(), strokes()), 0, Vec::new());
+        for _ in 0..3000 {
+            let (lines, ours, theirs) = cases.new_tree(&mut runner).unwrap().current();
+            let (base, current, proposed) = (lines.concat(), edited(&lines, &ours), edited(&lines, &theirs));
+            let Some(expected) = merged_by_git(folder.path(), [&base, &current, &proposed]) else { continue };
+            clean += 1;
+            let found = Merge::new(&base, &current, &proposed).clean();
+            if found.as_ref() != Some(&expected) {
+                differing.push([base, current, proposed, expected, found.unwrap_or_default()]);
+            }
+        }
+        println!("git merged {clean} cases, and {} differ", differing.len());
+        assert!(clean > 1000 && differing.is_empty(), "{differing:#?}");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 1000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn edits_of_different_lines_never_clash(owners in prop::collection::vec((0..3_usize, 0..3_usize), 1..30)) {
+            let text = |sides: &[usize]| -> String {
+                let line = |(at, (owner, count)): (usize, &(usize, usize))| {
+                    if sides.contains(owner) {
+                        (0..*count).map(|part| format!("new {at} {part}\n")).collect()
+                    } else {
+                        format!("old {at}\n")
+                    }
+                };
+                owners.iter().enumerate().map(line).collect()
+            };
+            prop_assert_eq!(Merge::new(&text(&[]), &text(&[1]), &text(&[2])).clean(), Some(text(&[1, 2])));
+        }
     }
 }

@@ -145,6 +145,14 @@ impl Client {
             .take()
     }
 
+    /// Waits for such a message among those after the first `seen`, and leaves it untaken.
+    #[track_caller]
+    pub fn peek(&self, seen: usize, wanted: impl Fn(&Value) -> bool) -> Value {
+        self.inbox.wait("a message", |inbox| {
+            inbox.messages[seen..].iter().map(|(message, _)| message).find(|message| wanted(message)).cloned()
+        })
+    }
+
     /// Waits for a request such as `approval/request`, `workspace/applyEdit` or `buffer/save`.
     #[track_caller]
     pub fn question(&self, method: &str) -> Question<'_> {

@@ -1,0 +1,154 @@
+//! An unsaved buffer is its file's current version.
+
+use super::editor::{Buffer, editor_scene};
+use super::*;
+
+fn begin_edit(scene: &Scene, old: &str, new: &str) {
+    scene.root.begin("edit_file", json!({"path": FILE, "old_text": old, "new_text": new}));
+}
+
+/// The user has typed on line 2.
+fn typing(scene: &Scene) -> Buffer<'_> {
+    let mut buffer = Buffer::open(scene);
+    buffer.replace("line 2\n", "TYPED\n");
+    buffer
+}
+
+#[test]
+fn agents_read_and_search_unsaved_typing() {
+    let scene = scene();
+    typing(&scene);
+    assert_has(&scene.root.read(FILE), &["2\tTYPED"]);
+    assert_eq!(scene.root.call("search", json!({"pattern": "TYPED"})), "f.txt:2:TYPED\n");
+    assert_eq!(scene.project.read(FILE), lines(&[]));
+}
+
+#[test]
+fn a_write_is_merged_into_the_buffer_and_the_editor_saves_both() {
+    let scene = editor_scene(project(), true);
+    let mut buffer = typing(&scene);
+    scene.root.begin("write_file", json!({"path": FILE, "content": lines(&[(18, "MINE")])}));
+    buffer.take_edit();
+    assert_eq!(scene.project.read(FILE), lines(&[]), "a write under the buffer would raise a dialog");
+    buffer.take_save();
+    assert_has(&scene.root.output(), &["Updated", "the user", "+TYPED"]);
+    assert_eq!(scene.project.read(FILE), lines(&[(2, "TYPED"), (18, "MINE")]));
+    settle(&scene.project, &scene.client);
+    assert_fits(
+        &json!(scene.client.list("change/list", json!({"path": FILE}))),
+        json!([{"authors": [{"agentPath": "/root"}]}, {"cause": "buffer", "authors": [{"kind": "user"}]}]),
+    );
+    assert_no_conflict(&scene.client);
+}
+
+#[test]
+fn positions_count_utf16_units_both_ways_and_crlf_stays() {
+    let scene = editor_scene(Project::new().file(FILE, "a\r\n🦀é x\r\n"), true);
+    let mut buffer = Buffer::open(&scene);
+    buffer.replace("x", "𝒳 y");
+    begin_edit(&scene, "y", "z\nnew");
+    let at = |character| json!({"line": 1, "character": character});
+    assert_eq!(buffer.take_edit(), json!([{"range": {"start": at(7), "end": at(8)}, "newText": "z\r\nnew"}]));
+    buffer.take_save();
+    assert_ok(&scene.root.output());
+    assert_eq!(scene.project.read(FILE), "a\r\n🦀é 𝒳 z\r\nnew\r\n");
+}
+
+#[test]
+fn an_edit_is_sent_again_when_the_user_typed_meanwhile() {
+    // Some editors say `applied` of an edit that they dropped.
+    for applied in [false, true] {
+        let scene = editor_scene(project(), true);
+        let mut buffer = typing(&scene);
+        begin_edit(&scene, "line 18", "MINE");
+        let stale = scene.client.question("workspace/applyEdit");
+        buffer.replace("TYPED", "TYPED\nON");
+        stale.answer(json!({"applied": applied}));
+        buffer.take_edit();
+        buffer.take_save();
+        assert_ok(&scene.root.output());
+        assert_eq!(scene.project.read(FILE), lines(&[(2, "TYPED\nON"), (18, "MINE")]));
+    }
+}
+
+#[test]
+fn typing_on_the_same_line_is_a_conflict() {
+    let scene = editor_scene(project(), true);
+    typing(&scene);
+    assert_refused(&scene.root.edit(FILE, "line 2\n", "MINE\n"), &["the user", "2\tTYPED"]);
+    assert!(scene.client.seen("workspace/applyEdit").is_empty());
+}
+
+#[test]
+fn a_clean_buffer_is_left_for_the_editor_to_reload() {
+    let scene = editor_scene(project(), true);
+    let mut buffer = Buffer::open(&scene);
+    set_line(&scene.root, 2, "ONE");
+    set_line(&scene.root, 4, "TWO");
+    buffer.set(lines(&[(2, "ONE")]));
+    set_line(&scene.root, 6, "THREE");
+    assert_eq!(scene.project.read(FILE), lines(&[(2, "ONE"), (4, "TWO"), (6, "THREE")]));
+    assert!(scene.client.seen("workspace/applyEdit").is_empty());
+}
+
+#[test]
+fn what_the_disk_gained_under_a_dirty_buffer_is_kept_too() {
+    let scene = editor_scene(project(), true);
+    let mut buffer = typing(&scene);
+    scene.project.write(FILE, lines(&[(9, "OUTSIDE")]));
+    begin_edit(&scene, "line 18", "MINE");
+    buffer.take_edit();
+    buffer.take_save();
+    assert_ok(&scene.root.output());
+    assert_eq!(scene.project.read(FILE), lines(&[(2, "TYPED"), (9, "OUTSIDE"), (18, "MINE")]));
+    assert_no_conflict(&scene.client);
+}
+
+#[test]
+fn a_client_that_cannot_save_keeps_the_edit_until_the_user_saves_or_closes() {
+    let both = lines(&[(2, "TYPED"), (18, "MINE")]);
+    for saves in [true, false] {
+        let scene @ Scene { project, client, .. } = &editor_scene(project(), false);
+        let mut buffer = typing(scene);
+        begin_edit(scene, "line 18", "MINE");
+        buffer.take_edit();
+        assert_has(&scene.root.output(), &["Updated", "not saved"]);
+        assert_eq!(project.read(FILE), lines(&[]));
+        assert_eq!(client.content(&changes(client)[1]["after"]), both);
+        if saves {
+            buffer.save();
+            buffer.report("didClose");
+            settle(project, client);
+            assert_eq!(changed_paths(client).len(), 2);
+            assert_no_conflict(client);
+        } else {
+            buffer.report("didClose");
+            let conflict = &client.wait("conflict/opened", json!({}))["conflict"];
+            client.request("conflict/resolve", json!({"conflictId": conflict["id"], "choice": "proposed"}));
+        }
+        assert_eq!(project.read(FILE), both);
+    }
+}
+
+#[test]
+fn a_client_that_cannot_apply_edits_gets_a_conflict_and_no_part_of_the_patch() {
+    let scene @ Scene { root, project, client, .. } = &scene();
+    let buffer = typing(scene);
+    let hunks = "*** Add File: a\n+a\n*** Update File: f.txt\n@@\n-line 18\n+MINE\n";
+    assert_refused(&root.call("apply_patch", patch(hunks)), &["unsaved changes", "conflict 1"]);
+    assert!(!project.exists("a"));
+    let resolve = json!({"conflictId": 1, "choice": "proposed"});
+    assert_has(&client.refusal("conflict/resolve", resolve.clone()).message, &["save the file first"]);
+    buffer.save();
+    client.request("conflict/resolve", resolve);
+    assert_eq!(project.read(FILE), lines(&[(2, "TYPED"), (18, "MINE")]));
+}
+
+#[test]
+fn a_file_with_unsaved_typing_is_not_deleted() {
+    let scene = editor_scene(project(), true);
+    typing(&scene);
+    scene.root.read(FILE);
+    assert_refused(&scene.root.call("apply_patch", patch("*** Delete File: f.txt\n")), &["unsaved"]);
+    assert!(scene.project.exists(FILE));
+}

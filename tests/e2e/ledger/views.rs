@@ -1,0 +1,111 @@
+//! What moves an agent's base, what it is told, and where it may write.
+
+use super::*;
+
+#[test]
+fn saving_the_same_bytes_or_touching_is_no_change() {
+    let Scene { root, project, client, .. } = &scene();
+    project.write(FILE, lines(&[]));
+    std::fs::File::open(project.path(FILE)).unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    settle(project, client);
+    assert_eq!(root.write(FILE, "all new\n"), "Updated f.txt.");
+    assert_eq!(changed_paths(client), [FILE]);
+}
+
+#[test]
+fn an_edit_that_still_fits_survives_format_on_save() {
+    let Scene { root, project, .. } = &scene();
+    let format = |text: String| text.lines().map(|line| format!("    {line};\n")).collect::<String>();
+    project.write(FILE, format(lines(&[])));
+    assert_ok(&root.edit(FILE, "line 7", "MINE"));
+    assert_eq!(project.read(FILE), format(lines(&[(7, "MINE")])));
+}
+
+#[test]
+fn a_rewrite_from_memory_keeps_others_lines_after_a_failure_a_merge_or_a_notice() {
+    let scene @ Scene { root, project, .. } = &scene();
+    set_line(&scene.spawn("a"), 2, "THEIRS");
+    assert_refused(&root.edit(FILE, "line 2\n", "MINE\n"), &["conflict"]);
+    assert_refused(&root.edit(FILE, "nowhere", "MINE\n"), &["not in the file"]);
+    assert!(root.request().has("f.txt: by /root/a"));
+    for line in ["ONCE", "TWICE"] {
+        assert_ok(&root.write(FILE, &lines(&[(18, line)])));
+        assert_eq!(project.read(FILE), lines(&[(2, "THEIRS"), (18, line)]));
+    }
+    root.read(FILE);
+    assert_eq!(root.write(FILE, &lines(&[])), "Updated f.txt.");
+    assert_eq!(project.read(FILE), lines(&[]));
+}
+
+#[test]
+fn a_partial_read_vouches_only_for_its_lines() {
+    let Scene { root, project, .. } = &scene();
+    project.write(FILE, lines(&[(2, "SEEN"), (15, "UNSEEN")]));
+    let page = root.call("read_file", json!({"path": FILE, "offset": 1, "limit": 3}));
+    assert_eq!(page, "1\tline 1\n2\tSEEN\n3\tline 3\n[lines 1 to 3 of 20; go on with offset 4]");
+    assert_ok(&root.write(FILE, &lines(&[(2, "MINE")])));
+    assert_eq!(project.read(FILE), lines(&[(2, "MINE"), (15, "UNSEEN")]));
+}
+
+#[test]
+fn a_read_does_not_vouch_for_a_write_made_in_the_same_response() {
+    let Scene { root, project, .. } = &scene();
+    project.write(FILE, lines(&[(2, "THEIRS")]));
+    let write = json!({"path": FILE, "content": lines(&[(18, "MINE")])});
+    root.calls([("read_file", json!({"path": FILE})), ("write_file", write)]);
+    assert_eq!(project.read(FILE), lines(&[(2, "THEIRS"), (18, "MINE")]));
+}
+
+#[test]
+fn a_base_outlives_the_process() {
+    let mut scene = scene();
+    scene.crash_and_resume();
+    scene.project.write(FILE, lines(&[(2, "THEIRS")]));
+    recorded(&scene.client, FILE);
+    scene.next_turn("go on");
+    assert_ok(&scene.root.write(FILE, &lines(&[(18, "MINE")])));
+    assert_eq!(scene.project.read(FILE), lines(&[(2, "THEIRS"), (18, "MINE")]));
+}
+
+#[test]
+fn a_notice_comes_once_names_only_files_that_were_read_and_wakes_nobody() {
+    let scene @ Scene { root, project, client, .. } = &scene();
+    let child = scene.spawn("a");
+    set_line(root, 9, "OWN");
+    scene.end_turn("done");
+    let requests = project.model.request_count("/root");
+    set_line(&child, 2, "THEIRS");
+    child.write("unread.txt", "x\n");
+    settle(project, client);
+    assert_eq!(project.model.request_count("/root"), requests);
+
+    scene.next_turn("go on");
+    root.call("list_files", json!({"glob": "f.*"}));
+    let request = root.request();
+    assert_eq!((request.count("f.txt: by "), request.count("f.txt: by /root/a")), (1, 1));
+    assert!(!request.has("unread.txt"));
+}
+
+#[test]
+fn a_write_scope_binds_every_tool_and_every_descendant() {
+    let Scene { root, project, .. } = &scene();
+    let spawn = |parent: &Puppet, name: &str, scope: &str| {
+        parent.call("spawn_agent", json!({"task_name": name, "message": "work", "write_scope": [scope]}))
+    };
+    assert_ok(&spawn(root, "a", "src"));
+    assert_has(&spawn(root, "b", "src/*.rs"), &["/root/a"]);
+    let child = project.agent("/root/a");
+    assert_ok(&child.write("src/deep/x.rs", "x\n"));
+    std::os::unix::fs::symlink("../f.txt", project.path("src/link")).unwrap();
+    for output in [
+        child.write("src2/x.rs", "x\n"),
+        child.edit("src/../f.txt", "line 9", "x"),
+        child.edit("src/link", "line 9", "x"),
+        child.call("apply_patch", patch("*** Update File: src/deep/x.rs\n*** Move to: x.rs\n")),
+    ] {
+        assert_refused(&output, &["write scope (src)"]);
+    }
+    assert_ok(&spawn(&child, "wide", "**"));
+    assert_refused(&project.agent("/root/a/wide").edit(FILE, "line 9", "x"), &["write scope (src)"]);
+    assert_eq!(project.read(FILE), lines(&[]));
+}
