@@ -119,24 +119,36 @@ pub fn replace(path: &Path, expected: Option<&Blob>, new: Option<&Blob>, mode: u
         temp.stage(new, mode, Some(&old.metadata()?))?;
     }
     let Some(writers) = WriterWatch::start(&old) else { return Ok(false) };
-    // The old file is moved aside first and checked second, so no write can slip in between.
-    let shift =
-        |from: &Path, to: &Path| if new.is_some() { os::exchange(from, to) } else { fs::rename(from, to) };
-    match shift(path, &temp.0) {
+    let holds = |file: &Path, blob: &Blob| {
+        let bytes = os::open_plain(file).and_then(|file| read_all(&file, blob.bytes.len() as u64));
+        bytes.is_ok_and(|bytes| bytes == blob.bytes)
+    };
+    let is_intact = |file: &Path| holds(file, expected) && writers.saw_none();
+    // Checked before the swap, so that nobody writes to a new file that is about to be taken back.
+    if !is_intact(path) {
+        return Ok(false);
+    }
+    match if new.is_some() { os::exchange(path, &temp.0) } else { fs::rename(path, &temp.0) } {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
         moved => moved?,
     }
-    let displaced = os::open_plain(&temp.0).and_then(|file| read_all(&file, expected.bytes.len() as u64));
-    let intact = displaced.is_ok_and(|bytes| bytes == expected.bytes) && writers.saw_none();
-    if !intact && let Err(cause) = shift(&temp.0, path) {
-        let aside = temp.0.with_extension("displaced");
-        fs::rename(&temp.0, &aside)?;
-        return Err(io::Error::other(format!(
-            "{cause}; another program's write is kept in {}",
-            aside.display()
-        )));
+    // Checked again once it is out of reach, so that no write slips in between.
+    if is_intact(&temp.0) {
+        return Ok(true);
     }
-    Ok(intact)
+    let is_back = match new {
+        Some(new) => os::exchange(&temp.0, path).is_ok() && holds(&temp.0, new),
+        None => os::rename_new(&temp.0, path).is_ok(),
+    };
+    if is_back {
+        return Ok(false);
+    }
+    let aside = temp.0.with_extension("displaced");
+    fs::rename(&temp.0, &aside)?;
+    Err(io::Error::other(format!(
+        "another program wrote it at the same moment, and that is kept in {}",
+        aside.display()
+    )))
 }
 
 /// A staging file, removed on drop.

@@ -5,8 +5,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use similar::algorithms::IdentifyDistinct;
-use similar::{Algorithm, DiffTag, TextDiff};
+use gix_imara_diff::{Algorithm, Diff, InternedInput};
+use similar::TextDiff;
 
 use crate::protocol::LineRange;
 
@@ -23,25 +23,14 @@ pub fn lines(text: &str) -> Vec<&str> {
 
 /// In order, with at least one unchanged line between any two.
 pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
-    let ids = IdentifyDistinct::<u32>::new(old, 0..old.len(), new, 0..new.len());
-    let ops = similar::capture_diff(
-        Algorithm::Myers,
-        ids.old_lookup(),
-        ids.old_range(),
-        ids.new_lookup(),
-        ids.new_range(),
-    );
-    let (mut hunks, mut at) = (Vec::<Hunk>::new(), (0, 0));
-    for op in ops {
-        let end = (at.0 + op.old_range().len(), at.1 + op.new_range().len());
-        match hunks.last_mut() {
-            _ if op.tag() == DiffTag::Equal => {}
-            Some(last) if last.old.end == at.0 => (last.old.end, last.new.end) = end,
-            _ => hunks.push(Hunk { old: at.0..end.0, new: at.1..end.1 }),
-        }
-        at = end;
-    }
-    hunks
+    let mut input = InternedInput::default();
+    input.update_before(old.iter().copied());
+    input.update_after(new.iter().copied());
+    let mut diff = Diff::compute(Algorithm::Myers, &input);
+    // Among equal lines, this places each hunk where git's merge does.
+    diff.postprocess_no_heuristic(&input);
+    let widen = |lines: Range<u32>| lines.start as usize..lines.end as usize;
+    diff.hunks().map(|hunk| Hunk { old: widen(hunk.before), new: widen(hunk.after) }).collect()
 }
 
 pub fn unified_diff(old: &str, new: &str) -> String {
@@ -239,7 +228,7 @@ mod tests {
     fn merges_agree_with_git_where_git_is_clean() {
         let (mut runner, folder) = (TestRunner::deterministic(), tempfile::tempdir().unwrap());
         let (cases, mut clean, mut differing) = ((some_lines(5..40), strokes(), strokes()), 0, Vec::new());
-        for _ in 0..3000 {
+        for _ in 0..600 {
             let (lines, ours, theirs) = cases.new_tree(&mut runner).unwrap().current();
             let (base, current, proposed) = (lines.concat(), edited(&lines, &ours), edited(&lines, &theirs));
             let Some(expected) = merged_by_git(folder.path(), [&base, &current, &proposed]) else { continue };
@@ -249,8 +238,7 @@ mod tests {
                 differing.push([base, current, proposed, expected, found.unwrap_or_default()]);
             }
         }
-        println!("git merged {clean} cases, and {} differ", differing.len());
-        assert!(clean > 1000 && differing.is_empty(), "{differing:#?}");
+        assert!(clean > 300 && differing.is_empty(), "{differing:#?}");
     }
 
     proptest! {

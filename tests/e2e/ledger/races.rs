@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::Write;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::*;
 
@@ -29,28 +28,27 @@ fn all_150_racing_patches_land() {
 #[test]
 fn a_racing_appender_loses_no_line() {
     let Scene { root, project, .. } = &Scene::of(Project::new().file(FILE, "edit 0\n"));
-    let (file, is_done) = (project.path(FILE), AtomicBool::new(false));
-    let (mut edits, mut appended) = (0, String::new());
+    let (file, appended) = (project.path(FILE), numbered_lines(500));
+    let edit =
+        |number: usize| root.edit(FILE, &format!("edit {number}\n"), &format!("edit {}\n", number + 1));
+    let mut edits = 0;
     std::thread::scope(|scope| {
-        scope.spawn(|| {
-            for number in (0..50_000).take_while(|_| !is_done.load(Ordering::Relaxed)) {
-                let line = format!("appended {number}\n");
+        let appender = scope.spawn(|| {
+            for (number, line) in (0..).zip(appended.split_inclusive('\n')) {
                 fs::File::options().append(true).open(&file).unwrap().write_all(line.as_bytes()).unwrap();
-                appended += &line;
                 // Uneven pauses, so that appends fall at every point of a write.
-                std::thread::sleep(std::time::Duration::from_micros(number * 7919 % 15_000));
+                std::thread::sleep(std::time::Duration::from_micros(number * 7919 % 6000));
             }
         });
-        for _ in 0..40 {
-            match root.edit(FILE, &format!("edit {edits}\n"), &format!("edit {}\n", edits + 1)) {
+        while !appender.is_finished() {
+            match edit(edits) {
                 output if output.starts_with("Error:") => assert_refused(&output, &["keeps changing"]),
                 _ => edits += 1,
             }
         }
-        is_done.store(true, Ordering::Relaxed);
     });
-    assert!(edits > 0);
-    assert_eq!(project.read(FILE), format!("edit {edits}\n{appended}"));
+    assert_ok(&edit(edits));
+    assert_eq!(project.read(FILE), format!("edit {}\n{appended}", edits + 1));
 }
 
 #[test]
