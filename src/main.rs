@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    warpweft::cli::main()
+    warpweft::os::run_as_launcher().unwrap_or_else(warpweft::cli::main)
 }

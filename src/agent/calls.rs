@@ -27,6 +27,7 @@ impl Turn<'_> {
         let Some(step) = items.first().map(|item| item.id) else { return Ok(()) };
         let Actor { thread, turn, .. } = self.actor;
         let mut rest: VecDeque<ItemRecord> = self
+            .context
             .store
             .write(|db| items.into_iter().map(|item| db.append_item(thread, turn, step, item)).collect())?;
         while let Some(next) = rest.front() {
@@ -42,7 +43,7 @@ impl Turn<'_> {
                     .filter(|call| readers > 0 && !self.tools.only_reads(call));
                 let queued_writes = writers.map(|call| call.arguments.clone()).collect();
                 join_all(group.iter_mut().map(|record| self.run_call(record, &queued_writes))).await;
-                self.store.write(|db| group.iter().try_for_each(|record| db.update_item(record)))?;
+                self.context.store.write(|db| group.iter().try_for_each(|record| db.update_item(record)))?;
             }
             group.into_iter().for_each(|record| self.complete(record));
             if !rest.is_empty() {

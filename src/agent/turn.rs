@@ -6,7 +6,7 @@ use super::progress::Relay;
 use super::{History, prompt};
 use crate::model::{Model, Reply, Request};
 use crate::protocol::{ChangeId, ContextKind, Event, Item, ItemBody, MailState, Result, Usage};
-use crate::store::{ItemRecord, Store, Unread};
+use crate::store::{ItemRecord, Unread};
 use crate::tools::{Toolset, TurnContext};
 use crate::workspace::Actor;
 
@@ -35,7 +35,6 @@ pub struct Turn<'a> {
     pub actor: Actor,
     pub context: Arc<TurnContext>,
     pub host: &'a dyn Host,
-    pub store: &'a Store,
     pub history: &'a mut History,
     pub model: Model,
     pub tools: Toolset,
@@ -82,7 +81,7 @@ impl Turn<'_> {
         if notice.is_none() && self.host.unread() == Unread::default() {
             return Ok(());
         }
-        let records: Vec<ItemRecord> = self.store.write(|db| {
+        let records: Vec<ItemRecord> = self.context.store.write(|db| {
             let notice = notice.as_ref().map(|(text, _)| Item::context(ContextKind::Notice, text));
             db.take_inbox(thread)?
                 .into_iter()
@@ -127,8 +126,17 @@ impl Turn<'_> {
             () = context.cancel.cancelled() => Ok(None),
             reply = self.model.respond(request, &mut relay) => reply.map(Some),
         };
-        if !matches!(reply, Ok(Some(_))) {
-            self.act_on(relay.into_partial_items()).await?;
+        let mut shown = relay.into_partial_items();
+        match &reply {
+            // What only a failed attempt had is no part of the history, but the client saw it begin.
+            Ok(Some(reply)) => {
+                shown.retain(|item| reply.items.iter().all(|kept| kept.id != item.id));
+                let (thread_id, turn_id) = (self.actor.thread, self.actor.turn);
+                shown.into_iter().for_each(|item| {
+                    context.services.outbox.emit(Event::ItemCompleted { thread_id, turn_id, item })
+                });
+            }
+            _ => self.act_on(shown).await?,
         }
         reply
     }

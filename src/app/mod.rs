@@ -12,7 +12,7 @@ use crate::model::Models;
 use crate::outbox::Outbox;
 use crate::protocol::method::{ApprovalList, Method, ServerState, ServerStatus};
 use crate::protocol::{Approval, ApprovalId, Page, Result};
-use crate::shell::Approvals;
+use crate::shell::Shell;
 use crate::team::{Registry, Team};
 use crate::tools::Services;
 use crate::workspace::Workspace;
@@ -48,9 +48,10 @@ impl App {
             workspace.start_watching()?;
         }
         let config = Arc::new(config);
-        let approvals = Approvals::new(config.shell.approval, outbox.clone());
-        let services =
-            Arc::new(Services { models: Models::new(config.clone()), config, workspace, approvals, outbox });
+        let models = Models::new(config.clone());
+        let shell =
+            Arc::new(Shell::new(config.clone(), workspace.clone(), outbox.clone(), models.key_variables()));
+        let services = Arc::new(Services { models, config, workspace, shell, outbox });
         Ok(Arc::new(Self { team: Team::new(services.clone()), services }))
     }
 
@@ -83,13 +84,15 @@ impl Handle for ApprovalList {
     async fn handle(self, app: &App) -> Result<Page<Approval>> {
         let after: Option<ApprovalId> = self.page.after()?;
         let pending =
-            app.services.approvals.pending().into_iter().filter(|approval| Some(approval.id) > after);
+            app.services.shell.approvals.pending().into_iter().filter(|approval| Some(approval.id) > after);
         Ok(self.page.page(pending.map(|approval| (approval.id, approval))))
     }
 }
 
 impl Handle for ServerStatus {
     async fn handle(self, app: &App) -> Result<ServerState> {
+        let (sandbox, supervises) =
+            (app.services.shell.sandbox().await?, app.services.shell.supervises().await?);
         let (workspace, trees) = (app.workspace(), app.team.trees());
         let total = |count: fn(&Registry) -> usize| trees.iter().map(|tree| tree.inspect(count)).sum();
         Ok(ServerState {
@@ -99,8 +102,8 @@ impl Handle for ServerStatus {
             loaded_threads: total(Registry::loaded),
             slots_in_use: total(Registry::slots_in_use),
             queued_turns: total(Registry::queued),
-            sandbox: "none".into(),
-            attribution: "observed".into(),
+            sandbox: sandbox.into(),
+            attribution: if supervises { "supervised" } else { "observed" }.into(),
             watcher: workspace.watcher_state().into(),
         })
     }

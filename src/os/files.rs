@@ -26,6 +26,7 @@ fn rename_new_in_steps(from: &Path, to: &Path) -> io::Result<()> {
 
 #[cfg(unix)]
 mod system {
+    pub use std::os::unix::fs::symlink;
     use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 
     use rustix::fs::{CWD, Mode, OFlags, RenameFlags, renameat_with};
@@ -95,6 +96,8 @@ mod system {
 
 #[cfg(not(unix))]
 mod system {
+    pub use std::os::windows::fs::symlink_file as symlink;
+
     use super::*;
 
     pub fn open_plain(path: &Path) -> io::Result<File> {

@@ -1,13 +1,15 @@
 //! What differs between systems. This is the only module with `unsafe` or with code for one system.
 
+mod command;
 mod files;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", feature = "linux"))]
 mod linux;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", feature = "linux")))]
 mod other;
 
+pub use command::*;
 pub use files::*;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", feature = "linux"))]
 pub use linux::*;
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(all(target_os = "linux", feature = "linux")))]
 pub use other::*;

@@ -2,6 +2,12 @@
 
 use std::fs::File;
 use std::io;
+use std::process::{ExitCode, Stdio};
+use std::sync::LazyLock;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
+
+use super::{Features, Launch, Pipes};
 
 /// One watch covers the whole workspace, and the order of its events proves nothing.
 pub const WATCHES_EACH_FOLDER: bool = false;
@@ -21,4 +27,52 @@ impl WriterWatch {
 
 pub fn start_flush(file: &File) -> io::Result<()> {
     file.sync_data()
+}
+
+pub fn features() -> &'static Features {
+    static FEATURES: LazyLock<Features> = LazyLock::new(|| {
+        let missing = || Err("only the Linux build has it".into());
+        Features { sandbox: missing(), namespaces: missing(), supervision: missing() }
+    });
+    &FEATURES
+}
+
+/// These systems start commands directly.
+pub fn run_as_launcher() -> Option<ExitCode> {
+    None
+}
+
+/// A command in a session or job of its own, which is killed whole.
+pub struct Process {
+    child: Box<dyn ChildWrapper>,
+}
+
+impl Process {
+    pub fn spawn(launch: Launch) -> io::Result<(Self, Pipes)> {
+        let mut command = CommandWrap::with_new("bash", |bash| {
+            launch.configure(
+                bash.args(["-c", "exec \"$BASH\" -c \"$0\" 2>&1", &launch.script]).stderr(Stdio::null()),
+            );
+        });
+        #[cfg(unix)]
+        command.wrap(process_wrap::tokio::ProcessSession);
+        #[cfg(windows)]
+        command.wrap(process_wrap::tokio::JobObject);
+        let mut child = command.wrap(KillOnDrop).spawn()?;
+        let pipes = Pipes {
+            input: child.stdin().take(),
+            output: child.stdout().take().ok_or(io::ErrorKind::BrokenPipe)?,
+        };
+        Ok((Self { child }, pipes))
+    }
+
+    /// The exit code, once the command has ended or `stop` has come, and all that it started is gone.
+    pub async fn run(&mut self, stop: impl Future) -> io::Result<i32> {
+        tokio::select! {
+            _ = self.child.inner_mut().wait() => {}
+            _ = stop => {}
+        }
+        let _ = self.child.start_kill();
+        Ok(self.child.inner_mut().wait().await?.code().unwrap_or(128))
+    }
 }

@@ -346,7 +346,7 @@ wire! {
         pub slots_in_use: usize,
         /// Turns that wait for a slot.
         pub queued_turns: usize,
-        /// What confines commands.
+        /// What confines commands: `namespaces` (with Landlock), `landlock` alone, `none`, or `off` by the config.
         pub sandbox: String,
         /// How the author of a command's writes is found: `observed` or `supervised`.
         pub attribution: String,

@@ -89,7 +89,7 @@ wire! {
     #[derive(Copy, Eq)]
     pub enum Decision {
         Allow,
-        /// Allow it, and the same command for the rest of this tree's work in this process.
+        /// Allow it, and from now on the same command, asked for the same reason, by any agent of this tree.
         Always,
         Deny,
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use dashmap::DashSet;
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
@@ -15,10 +14,6 @@ pub struct Approvals {
     outbox: Outbox,
     pending: Mutex<BTreeMap<ApprovalId, Approval>>,
 }
-
-/// The commands that the user allowed for good, shared by a tree.
-#[derive(Default)]
-pub struct Grants(DashSet<String>);
 
 struct Pending<'a>(&'a Approvals, ApprovalId);
 
@@ -38,11 +33,9 @@ impl Approvals {
         self.pending.lock().values().cloned().collect()
     }
 
-    /// The error tells the model why the answer is no. Dropping the future withdraws the question.
-    pub async fn ask(&self, approval: Approval, grants: &Grants) -> Result<()> {
-        if grants.0.contains(&approval.command) {
-            return Ok(());
-        }
+    /// Says whether the user allowed it for good. The error tells the model why the answer is no.
+    /// Dropping the future withdraws the question.
+    pub async fn ask(&self, approval: Approval) -> Result<bool> {
         let denied = |why: &str| {
             ErrorKind::WrongState.because(format!(
             "the command was not run. It needs approval ({}), and {why}. Do without it, or say in your answer what you need",
@@ -57,10 +50,8 @@ impl Approvals {
         let _pending = Pending(self, approval.id);
         self.outbox.push(Outgoing::Approval(approval.clone(), answer));
         match answered.await.map_err(|_| denied("there is nobody to ask"))? {
-            Decision::Deny => return Err(denied("the user denied it")),
-            Decision::Always => grants.0.insert(approval.command),
-            Decision::Allow => true,
-        };
-        Ok(())
+            Decision::Deny => Err(denied("the user denied it")),
+            decision => Ok(decision == Decision::Always),
+        }
     }
 }

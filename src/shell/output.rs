@@ -39,10 +39,16 @@ impl Output {
         text
     }
 
-    pub fn into_text(self) -> String {
-        match self.left_out {
-            0 => self.head + &self.tail,
-            bytes => format!("{}\n[{bytes} bytes left out]\n{}", self.head, self.tail),
+    pub fn is_empty(&self) -> bool {
+        self.head.is_empty()
+    }
+
+    /// The text since the last call.
+    pub fn take(&mut self) -> String {
+        let (head, tail) = (std::mem::take(&mut self.head), std::mem::take(&mut self.tail));
+        match std::mem::take(&mut self.left_out) {
+            0 => head + &tail,
+            bytes => format!("{head}\n[{bytes} bytes left out]\n{tail}"),
         }
     }
 }

@@ -86,11 +86,11 @@ impl Db<'_> {
     }
 
     /// The files that a thread has a base for and that others changed since it was last told.
-    pub fn untold(&self, thread: ThreadId) -> Result<Vec<(String, Vec<Author>)>> {
-        let sql = "SELECT DISTINCT bases.path, authors FROM bases CROSS JOIN changes \
+    pub fn untold(&self, thread: ThreadId) -> Result<Vec<(String, Vec<Author>, Cause)>> {
+        let sql = "SELECT DISTINCT bases.path, authors, cause FROM bases CROSS JOIN changes \
                    WHERE bases.thread = ?1 AND changes.path = bases.path AND id > told AND changes.thread IS NOT ?1 \
                    ORDER BY bases.path";
-        self.all(sql, [thread], |row| Ok((self.path(row, 0)?, json(row, 1)?)))
+        self.all(sql, [thread], |row| Ok((self.path(row, 0)?, json(row, 1)?, json(row, 2)?)))
     }
 
     pub fn set_told(&self, thread: ThreadId, up_to: ChangeId) -> Result<()> {

@@ -27,7 +27,7 @@ impl Store {
         let top = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
         let scope =
             workspace.iter().skip(top.iter().count()).map(|name| format!("{}/", name.display())).collect();
-        let folder = home.state.join("workspaces").join(folder_name(top));
+        let folder = home.workspaces().join(folder_name(top));
         create_private(&folder).map_err(|cause| Error::file(folder.display(), cause))?;
         Ok(Self::new(connect(&folder)?, folder, scope))
     }
@@ -75,7 +75,7 @@ fn connect(folder: &Path) -> Result<Connection> {
     let failed = |cause| explain(&file, &cause);
     let mut connection = Connection::open(&file).map_err(failed)?;
     leave_untouched(&connection, true).map_err(failed)?;
-    connection.busy_timeout(Duration::from_secs(30)).map_err(failed)?;
+    connection.busy_timeout(Duration::from_secs(10)).map_err(failed)?;
     let format: u32 =
         connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;
     if format as usize > MIGRATIONS.len() {

@@ -96,6 +96,12 @@ impl Db<'_> {
         self.run("DELETE FROM commands WHERE item = ?", [item]).map(drop)
     }
 
+    pub fn others_run_commands(&self) -> Result<bool> {
+        let owners: Vec<OwnerId> =
+            self.all("SELECT owner FROM commands WHERE owner != ?", [self.store.owner.id], |row| row.get(0))?;
+        Ok(owners.into_iter().any(|owner| self.store.is_alive(owner)))
+    }
+
     /// The authors of the commands that run in any process. Forgets those of dead ones.
     pub fn running_commands(&self) -> Result<Vec<Author>> {
         let rows: Vec<(ItemId, OwnerId, Author)> =

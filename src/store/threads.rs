@@ -128,8 +128,20 @@ impl Db<'_> {
         }
     }
 
+    /// Remembers that the user allowed something for good in this tree.
+    pub fn grant(&self, root: ThreadId, rule: &str) -> Result<()> {
+        self.run("INSERT OR IGNORE INTO grants VALUES (?, ?)", params![root, rule]).map(drop)
+    }
+
+    pub fn is_granted(&self, root: ThreadId, rule: &str) -> Result<bool> {
+        Ok(self
+            .one("SELECT 1 FROM grants WHERE root = ? AND rule = ?", params![root, rule], |_| Ok(()))?
+            .is_some())
+    }
+
     pub fn delete_tree(&self, root: ThreadId) -> Result<()> {
         for (table, column) in [
+            ("grants", "root"),
             ("items", "thread"),
             ("inbox", "thread"),
             ("bases", "thread"),

@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
+use futures_util::future::join_all;
+
 use super::mail::Sender;
 use super::registry::Residency;
 use super::tree::{State, Tree};
 use crate::protocol::method::Edges;
 use crate::protocol::{Edge, Error, ErrorKind, Result, Status, ThreadId, TurnId};
+use crate::shell::Job;
 use crate::store::ThreadState;
 
 /// Why someone ends a turn.
@@ -17,13 +20,14 @@ pub(super) struct Stop {
     pub parent_knows: bool,
 }
 
-/// Turns that were told to end, and may still be stopping a command.
+/// Turns and commands that were told to end, and may not have yet.
 #[must_use]
-pub struct Ending(Arc<Tree>, Vec<(ThreadId, Option<TurnId>)>);
+pub struct Ending(Arc<Tree>, Vec<(ThreadId, Option<TurnId>)>, Vec<Arc<Job>>);
 
 impl Ending {
     pub async fn ended(self) {
-        let Self(tree, mut turns) = self;
+        let Self(tree, mut turns, jobs) = self;
+        join_all(jobs.iter().map(|job| job.ended())).await;
         loop {
             let next = tree.turn_ended.notified();
             let is_live = |&(id, turn): &_| {
@@ -130,7 +134,8 @@ impl Tree {
             turn.context.cancel.cancel();
             turns.push((id, node.record.state.turn));
         }
-        Ending(self.clone(), turns)
+        let jobs = members.iter().flat_map(|&id| self.services.shell.jobs.stop_all(id));
+        Ending(self.clone(), turns, jobs.collect())
     }
 }
 

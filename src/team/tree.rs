@@ -12,7 +12,6 @@ use super::registry::{Node, Registry, Residency};
 use super::wait::Waiter;
 use crate::agent::SharedEntries;
 use crate::protocol::{ErrorKind, Event, Result, ThreadId};
-use crate::shell::Grants;
 use crate::store::{Db, Store};
 use crate::tools::Services;
 
@@ -25,7 +24,6 @@ pub struct Tree {
     pub(super) state: Mutex<State>,
     pub(super) slots: Arc<Semaphore>,
     pub(super) entries: Arc<SharedEntries>,
-    pub(super) grants: Arc<Grants>,
     pub(super) turn_ended: Notify,
 }
 
@@ -65,7 +63,6 @@ impl Tree {
             }),
             slots: Arc::new(Semaphore::new(slots)),
             entries: Arc::default(),
-            grants: Arc::default(),
             turn_ended: Notify::new(),
         })
     }
@@ -105,6 +102,7 @@ impl Tree {
     pub(super) fn can_be_dropped(&self) -> bool {
         let state = self.state.lock();
         state.registry.is_quiet()
+            && state.registry.nodes().all(|node| self.services.shell.jobs.running(node.record.id) == 0)
             && state.unstored.is_empty()
             && !state.is_closing
             && !self.store.is_in_memory()

@@ -83,14 +83,14 @@ impl Tree {
         id: ThreadId,
         PlannedTurn { state: planned, slot }: PlannedTurn,
     ) -> Result<()> {
-        let (services, grants) = (self.services.clone(), self.grants.clone());
+        let (services, store) = (self.services.clone(), self.store.clone());
         let context = Arc::new(TurnContext {
             services,
             root: self.root,
             read_only: planned.read_only,
             cancel: Default::default(),
             slot,
-            grants,
+            store,
         });
         let node = state.registry.get_mut(id)?;
         (node.record.state, node.wake) = (planned, None);
@@ -152,9 +152,7 @@ impl Tree {
             scope,
         };
         let host = &Member { tree: self, id };
-        agent::Turn { actor, context: context.clone(), host, store: &self.store, history, model, tools }
-            .run()
-            .await
+        agent::Turn { actor, context: context.clone(), host, history, model, tools }.run().await
     }
 
     /// Marks a turn that has its slot as running, and hands it the thread's history.

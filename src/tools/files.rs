@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -84,8 +83,7 @@ async fn write(edits: Vec<FileEdit>, call: Call) -> Result<String> {
 }
 
 async fn read(ReadFile { path, offset, limit }: ReadFile, call: Call) -> Result<String> {
-    let name = Path::new(&path).file_name().unwrap_or_default().to_string_lossy();
-    let has_queued_write = call.queued_writes.iter().any(|arguments| arguments.contains(&*name));
+    let has_queued_write = call.has_queued_write(&path);
     let (first, limit) = (offset.unwrap_or(1).saturating_sub(1), limit.unwrap_or(DEFAULT_LINES).max(1));
     call.workspace()
         .run(move |workspace| {

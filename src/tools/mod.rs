@@ -21,7 +21,8 @@ use crate::config::Config;
 use crate::model::{Models, ToolSpec};
 use crate::outbox::Outbox;
 use crate::protocol::{Result, ThreadId};
-use crate::shell::{Approvals, Grants};
+use crate::shell::Shell;
+use crate::store::Store;
 use crate::workspace::{Actor, Workspace};
 
 pub trait Tool: Send + Sync {
@@ -37,7 +38,7 @@ pub struct Services {
     pub config: Arc<Config>,
     pub models: Models,
     pub workspace: Arc<Workspace>,
-    pub approvals: Approvals,
+    pub shell: Arc<Shell>,
     pub outbox: Outbox,
 }
 
@@ -48,7 +49,8 @@ pub struct TurnContext {
     pub read_only: bool,
     pub cancel: CancellationToken,
     pub slot: Slot,
-    pub grants: Arc<Grants>,
+    /// The tree's store.
+    pub store: Arc<Store>,
 }
 
 pub struct Call {
@@ -61,6 +63,12 @@ pub struct Call {
 impl Call {
     fn workspace(&self) -> Arc<Workspace> {
         self.turn.services.workspace.clone()
+    }
+
+    /// Whether a later call of this response may write the file. The model made it before seeing this call's output.
+    fn has_queued_write(&self, path: &str) -> bool {
+        let name = std::path::Path::new(path).file_name().unwrap_or_default().to_string_lossy();
+        self.queued_writes.iter().any(|arguments| arguments.contains(&*name))
     }
 
     /// Waits for something outside the turn, without holding an execution slot. `None` if the turn

@@ -31,6 +31,7 @@ use std::sync::{Arc, OnceLock};
 use dashmap::DashSet;
 use parking_lot::Mutex;
 
+pub use commands::{CommandPlan, Discard, RunningCommand};
 pub use editor::{BufferEdit, Editor};
 pub use paths::WriteScope;
 pub use text::{Edit, MAX_TEXT_BYTES, PatchHunk, Text};
@@ -44,8 +45,11 @@ use crate::store::Store;
 pub struct Workspace {
     /// Canonical.
     root: PathBuf,
-    /// The product's own folders, which are no part of the workspace even when they lie in it.
+    /// What agents may never read: the product's own folders, and the user's credentials.
+    hidden: Vec<PathBuf>,
+    /// Those of them that lie in the workspace folder. They are no part of the workspace.
     private: Vec<PathBuf>,
+    commands: commands::Commands,
     store: Arc<Store>,
     outbox: Outbox,
     opened_at: Timestamp,
@@ -98,13 +102,15 @@ impl Workspace {
             return Err(Error::file(folder.display(), "a workspace must be a folder"));
         }
         let store = Arc::new(Store::open(home, &root)?);
-        let own =
-            [&home.config, &home.state].into_iter().filter_map(|folder| dunce::canonicalize(folder).ok());
+        let real = |path: PathBuf| dunce::canonicalize(&path).unwrap_or(path);
+        let mut hidden: Vec<PathBuf> =
+            home.secrets().map(real).filter(|path| !root.starts_with(path)).collect();
+        hidden.sort();
+        hidden.dedup_by(|inner, outer| inner.starts_with(outer));
         Ok(Arc::new(Self {
-            private: own
-                .filter(|folder| !root.starts_with(folder))
-                .chain(dunce::canonicalize(store.folder()))
-                .collect(),
+            private: hidden.iter().filter(|path| path.starts_with(&root)).cloned().collect(),
+            hidden,
+            commands: Default::default(),
             root,
             last_change: store.read(|db| db.last_change())?.0.into(),
             store,
@@ -120,6 +126,10 @@ impl Workspace {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    pub fn hidden_paths(&self) -> &[PathBuf] {
+        &self.hidden
     }
 
     pub fn store(&self) -> &Arc<Store> {

@@ -107,17 +107,44 @@ impl Ledger<'_> {
             return view.map_or(Ok(()), |view| claim_for_user(db, path, changed_at, view));
         }
         let Some(cause) = self.cause(db, sighting, known.is_some(), occasion)? else { return Ok(()) };
-        let (authors, cause) =
-            if view.is_some() { (vec![Author::User], cause) } else { suspects(db, cause, occasion)? };
+        let (authors, cause) = if view.is_some() {
+            (vec![Author::User], cause)
+        } else {
+            self.suspects(db, path, cause, occasion)?
+        };
         let at = self.time_of(sighting, occasion);
         let mode = known.map_or(mode, |old| old.mode);
         let change = batch
             .record(db, NewChange { batch: None, path, before, after, mode, authors: &authors, cause, at })?;
         match view {
-            _ if cause != Cause::Write => Ok(()),
+            _ if cause != Cause::Write
+                && !(cause == Cause::Command && authors.contains(&Author::External)) =>
+            {
+                Ok(())
+            }
             Some(view) => conflict::keep_overwritten(db, &change, view.as_ref(), None),
             None => self.keep_running_work(db, &change),
         }
+    }
+
+    /// Who may have made a write that was no save: running commands, or else an outside program.
+    fn suspects(
+        &self,
+        db: &Db,
+        path: &str,
+        cause: Cause,
+        occasion: Occasion,
+    ) -> Result<(Vec<Author>, Cause)> {
+        let commands = if occasion == Occasion::Start {
+            Vec::new()
+        } else {
+            self.workspace.commands.suspects(db, path)?
+        };
+        Ok(match cause {
+            _ if commands.is_empty() => (vec![Author::External], cause),
+            Cause::BranchSwitch => (commands, cause),
+            _ => (commands, Cause::Command),
+        })
     }
 
     /// `None` when the file only joins the ledger, which is no change.
@@ -173,16 +200,6 @@ impl Ledger<'_> {
             work.last().and_then(|last| last.change.authors.first()),
         )
     }
-}
-
-/// Who may have made a write that was no save: the commands that are running, or else an outside program.
-fn suspects(db: &Db, cause: Cause, occasion: Occasion) -> Result<(Vec<Author>, Cause)> {
-    let commands = if occasion == Occasion::Start { Vec::new() } else { db.running_commands()? };
-    Ok(match cause {
-        _ if commands.is_empty() => (vec![Author::External], cause),
-        Cause::BranchSwitch => (commands, cause),
-        _ => (commands, Cause::Command),
-    })
 }
 
 /// The editor saved what the ledger already has, because a watcher got there first. If the file was

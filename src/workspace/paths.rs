@@ -17,8 +17,12 @@ impl Workspace {
     pub fn resolve(&self, path: impl AsRef<Path>) -> Result<String> {
         let path = path.as_ref();
         let real = real_path(&self.root.join(path)).map_err(|cause| Error::file(path.display(), cause))?;
-        let outside =
-            || Error::file(path.display(), format!("is outside the workspace, {}", self.root.display()));
+        let outside = || {
+            Error::file(
+                path.display(),
+                format!("is outside the workspace: use a path relative to {}", self.root.display()),
+            )
+        };
         self.relative(&real).ok_or_else(outside)
     }
 

@@ -9,7 +9,7 @@ use super::observe::Present;
 use super::text::{self, Text};
 use super::versions::{as_base, text_of};
 use super::{Actor, Workspace};
-use crate::protocol::{Author, ChangeId, Error, Result, ThreadId};
+use crate::protocol::{Author, Cause, ChangeId, Error, Result, ThreadId};
 use crate::store::{Base, Blob, ChangeFilter, Db};
 
 const MAX_FILES_IN_NOTICE: usize = 20;
@@ -121,8 +121,11 @@ impl Workspace {
         self.store.read(|db| {
             let up_to = db.last_change()?;
             let mut files: BTreeMap<String, Vec<String>> = BTreeMap::new();
-            for (path, authors) in db.untold(thread)? {
-                let (names, name) = (files.entry(path).or_default(), Author::names(&authors, " or "));
+            for (path, authors, cause) in db.untold(thread)? {
+                let (names, mut name) = (files.entry(path).or_default(), Author::names(&authors, " or "));
+                if cause == Cause::MergeBack {
+                    name = format!("warpweft, which put back work that a command of {name} dropped");
+                }
                 if !names.contains(&name) {
                     names.push(name);
                 }

@@ -1,8 +1,23 @@
 //! Linux's own features.
 
 mod files;
+mod filters;
+mod landlock;
+mod launcher;
+mod namespaces;
+mod probe;
+mod process;
+mod supervisor;
 
 pub use files::{WriterWatch, start_flush};
+pub use launcher::run_as_launcher;
+pub use probe::features;
+pub use process::Process;
+
+/// The result of a system call that returns -1 and sets `errno` on failure.
+fn check<T: Into<i64>>(result: T) -> std::io::Result<i64> {
+    Some(result.into()).filter(|&result| result >= 0).ok_or_else(std::io::Error::last_os_error)
+}
 
 /// inotify watches one folder at a time, and reports all of them in one order.
 pub const WATCHES_EACH_FOLDER: bool = true;

@@ -37,6 +37,13 @@ CREATE TABLE inbox (
 );
 CREATE INDEX inbox_by_thread ON inbox (thread, is_mail);
 
+-- The commands that the user allowed for good in a tree.
+CREATE TABLE grants (
+    root BLOB NOT NULL,
+    rule TEXT NOT NULL,
+    PRIMARY KEY (root, rule)
+) WITHOUT ROWID;
+
 CREATE TABLE blobs (
     version BLOB NOT NULL UNIQUE,
     zstd BLOB NOT NULL

@@ -1,9 +1,10 @@
 //! Which files belong to the workspace: all that git would not ignore, in a repository or not.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use ignore::WalkBuilder;
 
+use crate::workspace::commands::git_folder;
 use crate::workspace::{Workspace, disk};
 
 impl Workspace {
@@ -19,8 +20,8 @@ impl Workspace {
             .current_dir(&self.root);
         walk.filter_entry(move |entry| {
             let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            !is_plumbing(&entry.file_name().to_string_lossy())
-                && !(is_folder && private.iter().any(|own| own == entry.path()))
+            let is_private = is_folder && private.iter().any(|own| own == entry.path());
+            !is_private && !is_plumbing(&entry.file_name().to_string_lossy())
         });
         walk
     }
@@ -34,17 +35,8 @@ impl Workspace {
             || rules.as_mut().is_some_and(|rules| rules.matched(path, is_folder).is_ignore())
     }
 
-    /// The folder that holds this work tree's HEAD and index.
-    pub(super) fn git_folder(&self) -> Option<PathBuf> {
-        let dot_git = self.root.ancestors().map(|folder| folder.join(".git")).find(|path| path.exists())?;
-        match std::fs::read_to_string(&dot_git) {
-            Ok(link) => Some(dot_git.parent()?.join(link.strip_prefix("gitdir:")?.trim())),
-            Err(_) => Some(dot_git),
-        }
-    }
-
     pub(super) fn git_is_busy(&self) -> bool {
-        self.git_folder().is_some_and(|git| git.join("index.lock").exists())
+        git_folder(&self.root).is_some_and(|git| git.join("index.lock").exists())
     }
 }
 

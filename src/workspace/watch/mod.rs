@@ -121,6 +121,11 @@ fn cookie_prefix() -> String {
 }
 
 impl Watch {
+    /// Makes the watcher's thread do a round soon.
+    pub fn stir(&self) {
+        self.signals.update(|_| {});
+    }
+
     pub fn look_at(&self, path: PathBuf) {
         self.signals.update(|state| state.work.dirty.extend([path]));
     }
@@ -149,6 +154,18 @@ impl Workspace {
             Mode::Starting => "starting",
             Mode::Watching => "watching",
             Mode::Polling => "polling",
+        }
+    }
+
+    /// Waits until the baseline is complete.
+    pub async fn baseline(self: &Arc<Self>) {
+        let signals = self.watch.signals.clone();
+        let is_starting = |state: &mut State| state.mode == Mode::Starting;
+        if is_starting(&mut signals.state.lock()) {
+            let _ = tokio::task::spawn_blocking(move || {
+                signals.progressed.wait_while(&mut signals.state.lock(), is_starting)
+            })
+            .await;
         }
     }
 
@@ -199,6 +216,10 @@ impl Workspace {
         let (mut interval, mut failing) = (POLL_INTERVAL, false);
         while self.await_work(interval) {
             self.outbox.room_blocking();
+            // Another process knows best what its own commands write, so it gets to record that first.
+            if self.store.read(|db| db.others_run_commands()).unwrap_or(false) {
+                std::thread::sleep(MAX_DELAY + QUIET * 4);
+            }
             let start = Instant::now();
             let recorded = self.record_pending(false).and_then(|()| self.prune_if_due());
             interval = POLL_INTERVAL.max(start.elapsed() * 10);
@@ -260,12 +281,18 @@ impl Workspace {
 
     fn record_pending(&self, is_barrier: bool) -> Result<()> {
         let mut scanner = self.watch.scanner.lock();
-        let work = std::mem::take(&mut self.watch.signals.state.lock().work);
+        let due = self.commands.claims.due(&self.root);
+        let mut work = std::mem::take(&mut self.watch.signals.state.lock().work);
+        work.dirty.extend(due.paths(&self.root));
         if is_barrier && work.dirty.is_empty() && !work.rescan {
             return Ok(());
         }
         scanner
             .record(self, work, is_barrier)
-            .inspect_err(|_| self.watch.signals.state.lock().work.rescan = true)
+            .inspect_err(|_| self.watch.signals.state.lock().work.rescan = true)?;
+        if self.commands.claims.lapse(due) {
+            self.watch.stir();
+        }
+        Ok(())
     }
 }

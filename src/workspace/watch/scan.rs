@@ -10,6 +10,7 @@ use super::listing::{Listing, known_stamps, list, stale_files};
 use super::{Mode, Work};
 use crate::os;
 use crate::protocol::{ErrorKind, Event, Result, Timestamp};
+use crate::workspace::commands::git_folder;
 use crate::workspace::ledger::Batch;
 use crate::workspace::observe::Occasion;
 use crate::workspace::{Workspace, disk};
@@ -113,7 +114,7 @@ impl Scanner {
 
     /// When HEAD came to name another branch or commit, if it has since the last call.
     fn moved_head(&mut self, workspace: &Workspace) -> Option<Timestamp> {
-        let file = workspace.git_folder()?.join("HEAD");
+        let file = git_folder(&workspace.root)?.join("HEAD");
         let before = std::mem::replace(&mut self.head, std::fs::read(&file).ok());
         before.filter(|before| Some(before) != self.head.as_ref())?;
         Some(os::changed_at(&file.metadata().ok()?))

@@ -1,0 +1,62 @@
+//! The bounds of a sandboxed command, from the config and the workspace.
+
+use std::path::{Path, PathBuf};
+
+use super::Shell;
+use crate::os::Bounds;
+use crate::protocol::{Error, ErrorKind, Result};
+
+impl Shell {
+    /// Also returns the folder for the command's temporary files.
+    pub(super) fn bounds(&self, may_write: bool, protected: Vec<PathBuf>) -> Result<(Bounds, PathBuf)> {
+        let root = self.workspace.root().to_owned();
+        let shared_temp = std::env::temp_dir();
+        let shared_temp =
+            shared_temp.canonicalize().map_err(|cause| Error::file(shared_temp.display(), cause))?;
+        let hidden = self.workspace.hidden_paths().iter().filter(|path| path.exists()).cloned().collect();
+        let mut bounds = Bounds {
+            writable: vec![shared_temp.clone()],
+            protected,
+            hidden,
+            network: self.config.shell.network,
+            ..Bounds::default()
+        };
+        // Python's locks and much else live here.
+        bounds.writable.extend(Path::new("/dev/shm").canonicalize());
+        if may_write {
+            bounds.writable.push(root);
+            for folder in &self.config.shell.writable {
+                bounds.writable.extend(
+                    expand(folder)?.and_then(|folder| self.workspace.root().join(folder).canonicalize().ok()),
+                );
+            }
+        } else {
+            bounds.read_only.push(root);
+        }
+        // Without mounts, nothing new can be made in a folder that holds something barred.
+        let is_split =
+            bounds.hidden.iter().chain(&bounds.read_only).any(|barred| barred.starts_with(&shared_temp));
+        let has_mounts = self.features.get().is_some_and(|features| features.namespaces.is_ok());
+        let temp =
+            if is_split && !has_mounts { own_temp(&shared_temp, &self.workspace)? } else { shared_temp };
+        Ok((bounds, temp))
+    }
+}
+
+/// `~` is the user's home.
+fn expand(folder: &str) -> Result<Option<PathBuf>> {
+    match Path::new(folder).strip_prefix("~") {
+        Ok(rest) => Ok(std::env::home_dir().map(|home| home.join(rest))),
+        Err(_) if folder.starts_with(['~', '$']) || folder.is_empty() => Err(ErrorKind::Config.because(
+            format!("shell.writable has {folder:?}: write a plain path, or one that starts with ~/"),
+        )),
+        Err(_) => Ok(Some(folder.into())),
+    }
+}
+
+fn own_temp(shared: &Path, workspace: &crate::workspace::Workspace) -> Result<PathBuf> {
+    let name = workspace.store().folder().file_name().unwrap_or_default();
+    let folder = shared.join(format!("warpweft-{}", name.display()));
+    std::fs::create_dir_all(&folder).map_err(|cause| Error::file(folder.display(), cause))?;
+    Ok(folder)
+}

@@ -1,0 +1,71 @@
+//! Recognises the git commands that throw uncommitted work away.
+
+use super::{Certainty, Word};
+use crate::workspace::Discard;
+
+const EVERYTHING: &str = ":/";
+
+/// `arguments` follow the word `git`. With `is_elsewhere`, paths are not relative to the workdir.
+pub(super) fn discard(mut arguments: &[Word], mut is_elsewhere: bool) -> Option<Discard> {
+    while let [option, rest @ ..] = arguments
+        && option.text.starts_with('-')
+    {
+        is_elsewhere |= option.text == "-C";
+        arguments = rest.get(usize::from(matches!(option.text.as_str(), "-C" | "-c"))..)?;
+    }
+    let (command, arguments) = arguments.split_first()?;
+    let separator = arguments.iter().position(|word| word.text == "--");
+    let options = || {
+        arguments[..separator.unwrap_or(arguments.len())]
+            .iter()
+            .map(|word| word.text.as_str())
+            .filter(|word| word.starts_with('-'))
+    };
+    let has = |long: &str, letter: char| {
+        options().any(|option| option == long || (!option.starts_with("--") && option.contains(letter)))
+    };
+    let operands: Vec<&Word> = match separator {
+        Some(at) => arguments[at + 1..].iter().collect(),
+        None => arguments.iter().filter(|word| !word.text.starts_with('-')).collect(),
+    };
+    let paths = || operands.iter().map(|word| word.text.clone()).collect::<Vec<_>>();
+    let everything = vec![EVERYTHING.into()];
+    let (tracked, untracked, mut pathspecs) = match command.text.as_str() {
+        "reset" if options().any(|option| option == "--hard") => (true, false, everything),
+        "checkout" | "switch"
+            if separator.is_none()
+                && (has("--force", 'f') || options().any(|option| option == "--discard-changes")) =>
+        {
+            (true, false, everything)
+        }
+        // A branch's name matches no changed file, so it can be taken for a path.
+        "checkout"
+            if !has("--orphan", 'b') && !has("--track", 'B') && (is_elsewhere || !operands.is_empty()) =>
+        {
+            (true, false, paths())
+        }
+        "restore" if has("--worktree", 'W') || !has("--staged", 'S') => (true, false, paths()),
+        "clean" if !has("--dry-run", 'n') => {
+            (false, true, if operands.is_empty() { vec![".".into()] } else { paths() })
+        }
+        "stash"
+            if arguments.first().is_none_or(|word| {
+                word.text.starts_with('-') || matches!(word.text.as_str(), "push" | "save")
+            }) =>
+        {
+            (
+                true,
+                has("--include-untracked", 'u') || has("--all", 'a'),
+                if separator.is_some() { paths() } else { everything },
+            )
+        }
+        _ => return None,
+    };
+    if is_elsewhere || operands.iter().any(|word| word.certainty == Certainty::Unknown) {
+        let may_be_a_branch = command.text == "checkout"
+            && separator.is_none()
+            && matches!(&pathspecs[..], [name] if name != "." && name != EVERYTHING);
+        pathspecs = if may_be_a_branch { return None } else { vec![EVERYTHING.into()] };
+    }
+    Some(Discard { tracked, untracked, pathspecs })
+}

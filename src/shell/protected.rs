@@ -1,0 +1,139 @@
+//! The paths by which a command could leave behind something that later runs outside the sandbox.
+//!
+//! Those that exist are mounted read-only where that is possible. The rest are put back after the
+//! command, and what was found there is set aside, since the user may have written it.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::protocol::Timestamp;
+
+/// In a git folder: what git runs, and what tells it where its config is.
+const IN_GIT_FOLDER: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
+const MAX_DEPTH: usize = 8;
+
+#[derive(PartialEq)]
+enum Node {
+    File(Vec<u8>, fs::Permissions),
+    Link(PathBuf),
+    Folder(BTreeMap<PathBuf, Node>),
+    /// Too deep, too large or not readable: it stands for any such thing, and cannot be put back.
+    Opaque,
+}
+
+/// The protected paths that no mount guards, as they were before a command.
+pub(super) struct Snapshot {
+    root: PathBuf,
+    nodes: BTreeMap<PathBuf, Option<Node>>,
+    /// The paths for mounts to guard.
+    pub mounted: Vec<PathBuf>,
+}
+
+fn protected_paths(root: &Path) -> Vec<PathBuf> {
+    let mut paths = vec![root.join(".warpweft")];
+    let dot_git = root.join(".git");
+    if dot_git.is_file() {
+        paths.push(dot_git);
+    } else {
+        add_git_folder(&dot_git, &mut paths, MAX_DEPTH);
+    }
+    paths
+}
+
+fn add_git_folder(git: &Path, paths: &mut Vec<PathBuf>, depth: usize) {
+    paths.extend(IN_GIT_FOLDER.map(|name| git.join(name)));
+    let mut nested = vec![(git.join("modules"), depth), (git.join("worktrees"), depth)];
+    while let Some((folder, depth)) = nested.pop() {
+        for entry in folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|entry| depth > 0 && entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        {
+            if entry.path().join("HEAD").exists() {
+                add_git_folder(&entry.path(), paths, depth - 1);
+            } else {
+                nested.push((entry.path(), depth - 1));
+            }
+        }
+    }
+}
+
+impl Snapshot {
+    pub fn take(root: &Path, has_mounts: bool) -> Self {
+        let can_mount = |path: &PathBuf| has_mounts && path.canonicalize().is_ok_and(|real| real == *path);
+        let (mounted, rest): (Vec<_>, Vec<_>) = protected_paths(root).into_iter().partition(can_mount);
+        Self {
+            root: root.into(),
+            nodes: rest.into_iter().map(|path| (path.clone(), read(&path, MAX_DEPTH))).collect(),
+            mounted,
+        }
+    }
+
+    /// Returns a line for the model on each path that had changed.
+    pub fn put_back(mut self, state: &Path) -> Vec<String> {
+        for new in protected_paths(&self.root).into_iter().filter(|path| !self.mounted.contains(path)) {
+            self.nodes.entry(new).or_default();
+        }
+        let aside = state.join("set-aside").join(Timestamp::now().0.to_string());
+        let mut lines = Vec::new();
+        for (path, before) in &self.nodes {
+            let name = path.strip_prefix(&self.root).unwrap_or(path);
+            // With its whole repository gone or behind a new symlink, there is no place to put it back.
+            let has_place =
+                path.parent().is_some_and(|parent| parent.canonicalize().is_ok_and(|real| real == parent));
+            let Some(found) = Some(read(path, MAX_DEPTH)).filter(|found| has_place && found != before) else {
+                continue;
+            };
+            let restore = || {
+                if let Some(found) = &found {
+                    fs::create_dir_all(aside.join(name).parent().unwrap_or(&aside))?;
+                    write(&aside.join(name), found)?;
+                    if matches!(found, Node::Folder(_)) {
+                        fs::remove_dir_all(path)
+                    } else {
+                        fs::remove_file(path)
+                    }?;
+                }
+                before.as_ref().map_or(Ok(()), |before| write(path, before))
+            };
+            lines.push(match restore() {
+                Ok(()) => format!("{} may not be changed from the sandbox, and was put back. What was there is in {}.", name.display(), aside.display()),
+                Err(cause) => format!("{} was changed during a sandboxed command and could not be put back ({cause}): check it before you run git.", name.display()),
+            });
+        }
+        lines
+    }
+}
+
+fn read(path: &Path, depth: usize) -> Option<Node> {
+    const MAX_BYTES: u64 = 32 << 20;
+    let metadata = path.symlink_metadata().ok()?;
+    let child = |entry: fs::DirEntry| Some((entry.file_name().into(), read(&entry.path(), depth - 1)?));
+    let node = match metadata.file_type() {
+        kind if kind.is_symlink() => path.read_link().map(Node::Link),
+        kind if kind.is_file() && metadata.len() <= MAX_BYTES => {
+            fs::read(path).map(|bytes| Node::File(bytes, metadata.permissions()))
+        }
+        kind if kind.is_dir() => Ok(Node::Folder(
+            path.read_dir().into_iter().flatten().flatten().filter(|_| depth > 0).filter_map(child).collect(),
+        )),
+        _ => Ok(Node::Opaque),
+    };
+    Some(node.unwrap_or(Node::Opaque))
+}
+
+fn write(path: &Path, node: &Node) -> io::Result<()> {
+    match node {
+        Node::File(bytes, permissions) => {
+            fs::write(path, bytes).and_then(|()| fs::set_permissions(path, permissions.clone()))
+        }
+        Node::Link(target) => crate::os::symlink(target, path),
+        Node::Folder(children) => fs::create_dir(path)
+            .and_then(|()| children.iter().try_for_each(|(name, child)| write(&path.join(name), child))),
+        Node::Opaque => Ok(()),
+    }
+}

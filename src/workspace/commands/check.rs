@@ -1,0 +1,224 @@
+//! Checks a command's writes against the work of others that its agent had not seen.
+//! This file finds what the command changed and what its agent knew; `repair` deals with the losses.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use super::RunningCommand;
+use super::git::Commits;
+use crate::protocol::{Author, Cause, Change, ChangeId, Event, Result, Version};
+use crate::store::{Base, Blob, Db};
+use crate::workspace::ledger::Ledger;
+use crate::workspace::text;
+use crate::workspace::versions::{as_base, texts};
+
+const MAX_NOTES: usize = 20;
+/// How many new files a deleted one is compared with, to see whether it was renamed and edited.
+const MAX_RENAME_CANDIDATES: usize = 200;
+const BASES_PER_TRANSACTION: usize = 512;
+
+/// Changes of one file by the command, with nobody else's in between, as one change.
+#[derive(Clone)]
+pub(super) struct Span {
+    pub change: Change,
+    last: ChangeId,
+    /// The path that `before` had, which differs after a rename.
+    pub source: String,
+}
+
+pub(super) struct Check<'a> {
+    pub ledger: &'a Ledger<'a>,
+    pub command: &'a RunningCommand,
+    pub commits: Commits,
+    /// The agent's new bases, which are stored together at the end.
+    bases: HashMap<String, Base>,
+    pub notes: Vec<String>,
+}
+
+impl Ledger<'_> {
+    pub(super) fn check(&self, command: &RunningCommand) -> Result<Vec<String>> {
+        let (actor, mut checked) = (&command.plan.actor, command.checked.lock());
+        let changes = self.read(|db| db.changes_after(*checked, usize::MAX >> 1))?;
+        *checked = changes.last().map_or(*checked, |last| last.id);
+        let mut spans = spans(changes, &actor.author());
+        let mut check = Check {
+            ledger: self,
+            command,
+            commits: Commits::since(&command.git),
+            bases: HashMap::new(),
+            notes: Vec::new(),
+        };
+        let is_stray =
+            |path: &&str| actor.scope.check(path).is_err() && !self.workspace.is_ignored(path, false);
+        let strays: Vec<&str> = spans
+            .iter()
+            .filter(|span| span.change.authors.len() == 1)
+            .map(|span| span.change.path.as_str())
+            .filter(is_stray)
+            .take(MAX_NOTES)
+            .collect();
+        if !strays.is_empty() {
+            let note =
+                format!("A command of {} wrote outside its write scope: {}.", actor.path, strays.join(", "));
+            self.workspace.outbox.emit(Event::warning(&note));
+            check.notes.push(note + " Take that back, or tell your parent.");
+        }
+        check.follow_renames(&mut spans)?;
+        for span in &spans {
+            if let Err(cause) = check.span(span).and_then(|()| check.catch_up_buffer(&span.change)) {
+                check
+                    .notes
+                    .push(format!("{} could not be checked against others' work: {cause}", span.change.path));
+            }
+        }
+        let Check { bases, mut notes, .. } = check;
+        for part in Vec::from_iter(bases).chunks(BASES_PER_TRANSACTION) {
+            self.write(|db| part.iter().try_for_each(|(path, base)| db.set_base(actor.thread, path, *base)))?;
+        }
+        let more = notes.split_off(notes.len().min(MAX_NOTES)).len();
+        notes.extend((more > 0).then(|| format!("The like holds for {more} more files.")));
+        Ok(notes)
+    }
+}
+
+/// Writes that the user may have made are left to the rule for outside writes.
+fn spans(changes: Vec<Change>, author: &Author) -> Vec<Span> {
+    let mut files: BTreeMap<String, Vec<Span>> = BTreeMap::new();
+    let is_own = |change: &Change| {
+        change.cause != Cause::MergeBack
+            && change.authors.contains(author)
+            && !change.authors.contains(&Author::External)
+    };
+    for change in changes.into_iter().filter(is_own) {
+        let spans = files.entry(change.path.clone()).or_default();
+        match spans.last_mut() {
+            Some(span) if span.change.after == change.before && span.change.authors == change.authors => {
+                (span.change.after, span.last) = (change.after, change.id)
+            }
+            _ => spans.push(Span { last: change.id, source: change.path.clone(), change }),
+        }
+    }
+    files.into_values().flatten().filter(|span| span.change.before != span.change.after).collect()
+}
+
+impl Check<'_> {
+    pub fn content(&self, version: Option<Version>) -> Result<Option<Blob>> {
+        self.ledger.read(|db| db.content(version))
+    }
+
+    /// The agent's base when the command wrote.
+    fn base(&self, path: &str, span: &Span) -> Result<Base> {
+        let actor = &self.command.plan.actor;
+        let at_turn_start = |db: &Db| {
+            let first =
+                db.first_change_since(path, actor.turn_started)?.filter(|first| first.id < span.change.id);
+            let first = first.as_ref().unwrap_or(&span.change);
+            Ok(Base { version: first.before, caught_up: ChangeId(first.id.0 - 1) })
+        };
+        let stored =
+            || self.ledger.read(|db| db.base(actor.thread, path)?.map_or_else(|| at_turn_start(db), Ok));
+        self.bases.get(path).copied().map_or_else(stored, Ok)
+    }
+
+    /// Joins each deletion to the span that gave its content a new path.
+    fn follow_renames(&mut self, spans: &mut Vec<Span>) -> Result<()> {
+        let mut targets: HashMap<Version, Vec<usize>> = HashMap::new();
+        for (index, span) in spans.iter().enumerate() {
+            span.change.after.into_iter().for_each(|after| targets.entry(after).or_default().push(index));
+        }
+        let mut renamed = HashSet::new();
+        for from in 0..spans.len() {
+            let (gone, Some(before), None) =
+                (spans[from].clone(), spans[from].change.before, spans[from].change.after)
+            else {
+                continue;
+            };
+            let may_lose_work = self.base(&gone.source, &gone)?.version != Some(before)
+                || self.command.written_by_git.lock().contains(&gone.source);
+            let exact = targets.get_mut(&before).and_then(Vec::pop);
+            let Some(to) = exact.or_else(|| may_lose_work.then(|| self.most_alike(before, spans)).flatten())
+            else {
+                continue;
+            };
+            renamed.insert(from);
+            // A rename onto a file replaces that file, which is checked as any overwrite is.
+            if spans[to].change.before.is_none() {
+                spans[to] = Span {
+                    change: Change { before: Some(before), id: gone.change.id, ..spans[to].change.clone() },
+                    source: gone.source,
+                    ..spans[to]
+                };
+            } else {
+                self.bases.insert(gone.source, Base { version: None, caught_up: gone.last });
+            }
+        }
+        *spans = std::mem::take(spans)
+            .into_iter()
+            .enumerate()
+            .filter(|(index, _)| !renamed.contains(index))
+            .map(|(_, span)| span)
+            .collect();
+        Ok(())
+    }
+
+    /// The new file that has the most lines of `version`, if that is over half of them.
+    fn most_alike(&self, version: Version, spans: &[Span]) -> Option<usize> {
+        let [old] = texts([self.content(Some(version)).ok()?.as_ref()])?;
+        let lines: HashSet<&str> = old.body.lines().collect();
+        let shared = |(index, span): (usize, &Span)| {
+            let [new] = texts([self.content(span.change.after).ok()?.as_ref()])?;
+            Some((new.body.lines().collect::<HashSet<_>>().intersection(&lines).count(), index))
+        };
+        let created = spans.iter().enumerate().filter(|(_, span)| span.change.before.is_none());
+        created
+            .take(MAX_RENAME_CANDIDATES)
+            .filter_map(shared)
+            .max()
+            .filter(|(shared, _)| shared * 2 > lines.len())
+            .map(|(_, index)| index)
+    }
+
+    fn span(&mut self, span: &Span) -> Result<()> {
+        let Change { path, before, after, authors, .. } = &span.change;
+        let is_kept = |version: &Option<Version>| {
+            version.map_or(Ok(true), |version| self.ledger.read(|db| db.has_blob(version)))
+        };
+        let base = self.base(&span.source, span)?;
+        // The agent has read the file since, or it is too large to follow.
+        if base.caught_up >= span.last || !is_kept(before)? || !is_kept(after)? {
+            return Ok(());
+        }
+        let repair = if before.is_some() { self.repair(span, base)? } else { None };
+        if authors.len() == 1 {
+            self.move_base(span, base)?;
+        }
+        let is_exempt = || {
+            self.command.plan.discardable.contains(&span.source)
+                || self.ledger.workspace.is_ignored(path, false)
+        };
+        repair.filter(|_| !is_exempt()).map_or(Ok(()), |repair| self.mend(span, repair))
+    }
+
+    /// What the command wrote becomes part of its agent's view.
+    fn move_base(&mut self, span: &Span, base: Base) -> Result<()> {
+        let Change { path, before, after, .. } = &span.change;
+        let mut moved = Base {
+            version: *after,
+            caught_up: if base.version == *before { span.last } else { base.caught_up },
+        };
+        if base.version != *before && before.is_some() && after.is_some() {
+            let [view, before, after] = [
+                self.content(base.version).unwrap_or_default(),
+                self.content(*before)?,
+                self.content(*after)?,
+            ];
+            if let Some([view, before, after]) = texts([view.as_ref(), before.as_ref(), after.as_ref()]) {
+                let view = as_base(&after, text::after_edit(&view.body, &before.body, &after.body));
+                self.ledger.write(|db| db.put_blob(&view))?;
+                moved.version = Some(view.version);
+            }
+        }
+        self.bases.insert(span.source.clone(), Base { version: None, caught_up: span.last });
+        self.bases.insert(path.clone(), moved);
+        Ok(())
+    }
+}
