@@ -1,5 +1,6 @@
 //! Moves the write-ahead log into the database on a thread of its own, so no commit waits for `fsync`.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 
@@ -25,12 +26,23 @@ impl Checkpointer {
         std::thread::spawn(move || {
             // The log restarts only if a pass catches up with the writers, which the short second one may.
             let sql = "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(PASSIVE);";
-            let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE;
-            if let Err(cause) = Connection::open_with_flags(file, flags).and_then(|db| db.execute_batch(sql))
-            {
-                tracing::debug!(%cause, "checkpoint skipped");
-            }
+            checkpoint(&file, sql);
             running.store(false, Ordering::Release);
         });
+    }
+}
+
+impl Store {
+    /// Empties the log after a few large commits, which the next start would otherwise read in full.
+    /// It waits for the disk, but holds writers up only for its short second pass.
+    pub fn empty_log(&self) {
+        checkpoint(&self.file(), "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE);");
+    }
+}
+
+fn checkpoint(file: &Path, sql: &str) {
+    let flags = rusqlite::OpenFlags::SQLITE_OPEN_READ_WRITE;
+    if let Err(cause) = Connection::open_with_flags(file, flags).and_then(|db| db.execute_batch(sql)) {
+        tracing::debug!(%cause, "checkpoint skipped");
     }
 }

@@ -42,6 +42,7 @@ impl Scanner {
         }
         self.moved_head(workspace);
         let (stale, files) = self.scan(workspace, "")?;
+        let is_large = stale.len() > FILES_PER_LOCK;
         record_files(workspace, stale, Occasion::Start, true)?;
         if !workspace.store.read(|db| db.has_baseline())? {
             workspace.store.write(|db| db.set_baseline())?;
@@ -52,6 +53,9 @@ impl Scanner {
             } else {
                 Mode::Polling
             });
+        }
+        if is_large {
+            workspace.store.empty_log();
         }
         Ok(files)
     }
