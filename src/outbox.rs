@@ -140,8 +140,10 @@ fn text_len(message: &Outgoing) -> usize {
         Event::ItemStarted { item, .. } | Event::ItemCompleted { item, .. } => match &item.body {
             ItemBody::ToolCall(call) => call.arguments.len() + call.result().len(),
             ItemBody::Mail(mail) => mail.text.len(),
-            ItemBody::UserMessage { text }
-            | ItemBody::Context { text, .. }
+            ItemBody::UserMessage { text, images } => {
+                text.len() + images.iter().map(|image| image.data.len()).sum::<usize>()
+            }
+            ItemBody::Context { text, .. }
             | ItemBody::Message { text, .. }
             | ItemBody::Reasoning { text, .. } => text.len(),
         },

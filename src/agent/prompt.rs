@@ -46,6 +46,7 @@ pub fn identity(
 pub fn user_text(input: &[Input]) -> String {
     let part = |input: &Input| match input {
         Input::Text { text } => text.clone(),
+        Input::Image(_) => "[The user attached an image]".into(),
         Input::File { path } => format!("[The user points at the file {path}]"),
         Input::Selection { path, start_line, end_line, text } => {
             format!(

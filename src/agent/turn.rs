@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::progress::Relay;
 use super::{History, prompt};
 use crate::model::{Model, Reply, Request};
-use crate::protocol::{ChangeId, ContextKind, Event, Item, ItemBody, MailState, Result, Usage};
+use crate::protocol::{ChangeId, ContextKind, Effort, Event, Item, ItemBody, MailState, Result, Usage};
 use crate::store::{ItemRecord, Unread};
 use crate::tools::{Toolset, TurnContext};
 use crate::workspace::Actor;
@@ -37,6 +37,7 @@ pub struct Turn<'a> {
     pub host: &'a dyn Host,
     pub history: &'a mut History,
     pub model: Model,
+    pub effort: Option<Effort>,
     pub tools: Toolset,
 }
 
@@ -120,6 +121,7 @@ impl Turn<'_> {
             history: self.history.entries(),
             agent: &self.actor.path,
             root: context.root,
+            effort: self.effort,
         };
         let reply = tokio::select! {
             biased;

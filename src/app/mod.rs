@@ -10,8 +10,8 @@ use std::time::Duration;
 use crate::config::{Config, Home};
 use crate::model::Models;
 use crate::outbox::Outbox;
-use crate::protocol::method::{ApprovalList, Method, ServerState, ServerStatus};
-use crate::protocol::{Approval, ApprovalId, Page, Result};
+use crate::protocol::method::{ApprovalList, Method, ModelList, ServerState, ServerStatus};
+use crate::protocol::{Approval, ApprovalId, ModelPage, Page, Result};
 use crate::shell::Shell;
 use crate::team::{Registry, Team};
 use crate::tools::Services;
@@ -89,6 +89,12 @@ impl Handle for ApprovalList {
     }
 }
 
+impl Handle for ModelList {
+    async fn handle(self, app: &App) -> Result<ModelPage> {
+        app.services.models.list(&self.page).await
+    }
+}
+
 impl Handle for ServerStatus {
     async fn handle(self, app: &App) -> Result<ServerState> {
         let (sandbox, supervises) =
@@ -98,6 +104,7 @@ impl Handle for ServerStatus {
         Ok(ServerState {
             version: env!("CARGO_PKG_VERSION").into(),
             workspace: workspace.root().display().to_string(),
+            model: app.services.models.default_name().map(String::from),
             database: workspace.store().file().display().to_string(),
             loaded_threads: total(Registry::loaded),
             slots_in_use: total(Registry::slots_in_use),

@@ -73,7 +73,7 @@ pub fn markdown(agent: &Agent, items: &[Item]) -> String {
 /// An item's heading and its text.
 fn parts(body: &ItemBody) -> (String, &str) {
     match body {
-        ItemBody::UserMessage { text } => ("User".into(), text),
+        ItemBody::UserMessage { text, .. } => ("User".into(), text),
         ItemBody::Context { kind: ContextKind::Notice, text } => ("Notice".into(), text),
         ItemBody::Context { text, .. } => ("Context".into(), text),
         ItemBody::Mail(mail) => (mail_heading(mail), &mail.text),

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use crate::protocol::Effort;
 pub use home::Home;
 
 /// The contents of `config.toml`.
@@ -16,6 +17,8 @@ pub use home::Home;
 pub struct Config {
     /// The model, as `provider/model`.
     pub model: Option<String>,
+    /// How much models reason, unless a thread says. Without it, the provider decides.
+    pub reasoning_effort: Option<Effort>,
     /// Providers by name. One named like a built-in provider replaces it.
     pub providers: BTreeMap<String, Provider>,
     pub agent: AgentConfig,
@@ -31,7 +34,7 @@ pub struct Provider {
     pub base_url: String,
     /// The environment variable that holds the key.
     pub api_key_env: Option<String>,
-    /// In tokens.
+    /// In tokens, for all its models. Without it, each model's own.
     pub context_window: Option<u64>,
     /// The most tokens in one response. Without it, the provider decides; the `anthropic` API gets 32,000.
     pub max_output_tokens: Option<u64>,

@@ -52,24 +52,44 @@ impl Models {
         built_in.chain(configured).collect::<BTreeSet<_>>().into_iter().map(String::from).collect()
     }
 
-    fn find(&self, name: Option<&str>) -> Result<Model, String> {
-        let default =
+    /// The config's model, else the default for a key that is set.
+    pub fn default_name(&self) -> Option<&str> {
+        let by_key =
             || DEFAULTS.iter().find(|(key, _)| self.variable(key).is_some()).map(|(_, model)| *model);
-        let name = name.or(self.config.model.as_deref()).or_else(default).ok_or(
+        self.config.model.as_deref().or_else(by_key)
+    }
+
+    /// The configured ones, the default model's, and those whose key is set. With none of these, Ollama.
+    pub(super) fn usable_providers(&self) -> BTreeSet<&str> {
+        let keyed = BUILT_IN.iter().filter(|(.., key)| key.is_some_and(|key| self.variable(key).is_some()));
+        let usable: BTreeSet<_> = keyed
+            .map(|(name, ..)| *name)
+            .chain(self.config.providers.keys().map(String::as_str))
+            .chain(self.default_name().and_then(|name| name.split('/').next()))
+            .collect();
+        if usable.is_empty() { ["ollama"].into() } else { usable }
+    }
+
+    fn find(&self, name: Option<&str>) -> Result<Model, String> {
+        let name = name.or_else(|| self.default_name()).ok_or(
             "no model is chosen: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or name a model such as \
              ollama/NAME with --model or as `model` in config.toml",
         )?;
         let Some((provider, _)) = name.split_once('/').filter(|(_, model)| !model.is_empty()) else {
             return Err(format!("{name:?} names no model: write provider/model, such as ollama/qwen3-coder"));
         };
-        let mut endpoints = self.endpoints.lock();
-        if !endpoints.contains_key(provider) {
-            endpoints.insert(provider.into(), Arc::new(self.endpoint(provider)?));
-        }
-        Ok(Model { name: name.into(), endpoint: endpoints[provider].clone() })
+        Ok(Model { name: name.into(), endpoint: self.endpoint(provider)? })
     }
 
-    fn endpoint(&self, name: &str) -> Result<Endpoint, String> {
+    pub(super) fn endpoint(&self, provider: &str) -> Result<Arc<Endpoint>, String> {
+        let mut endpoints = self.endpoints.lock();
+        if !endpoints.contains_key(provider) {
+            endpoints.insert(provider.into(), Arc::new(self.new_endpoint(provider)?));
+        }
+        Ok(endpoints[provider].clone())
+    }
+
+    fn new_endpoint(&self, name: &str) -> Result<Endpoint, String> {
         let Some(provider) = self.config.providers.get(name).cloned().or_else(|| built_in(name)) else {
             let configured = self.config.providers.keys().map(String::as_str);
             let known: BTreeSet<_> = BUILT_IN.iter().map(|(name, ..)| *name).chain(configured).collect();

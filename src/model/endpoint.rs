@@ -3,9 +3,11 @@
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use dashmap::DashMap;
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Client, Response, redirect};
+use reqwest::{Client, RequestBuilder, Response, redirect};
+use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use url::{Host, Url};
 
@@ -18,6 +20,8 @@ use crate::config::Provider;
 use crate::protocol::AgentPath;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
+const MAX_LOOKUP_BYTES: usize = 16 << 20;
 /// A local model can take minutes to read a prompt.
 const STALL_SECONDS: u32 = 600;
 const MAX_ERROR_BYTES: usize = 64 << 10;
@@ -26,6 +30,10 @@ const MAX_REASON_CHARS: usize = 600;
 pub struct Endpoint {
     pub format: &'static dyn Format,
     pub max_output_tokens: Option<u64>,
+    pub context_window: Option<u64>,
+    /// The windows that the provider has told of, by `provider/model`.
+    pub windows: DashMap<String, u64>,
+    /// Ends with a slash.
     url: Url,
     headers: HeaderMap,
     key: Option<String>,
@@ -44,11 +52,10 @@ impl Endpoint {
             .ok()
             .filter(|url| matches!(url.scheme(), "http" | "https"))
             .ok_or("`base_url` must be an http or https address, such as http://127.0.0.1:11434/v1")?;
-        url.set_path(&format!("{}/{}", url.path().trim_end_matches('/'), format.path()));
+        url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
 
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-        headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
         for (name, value) in format.headers() {
             headers.insert(*name, HeaderValue::from_static(value));
         }
@@ -61,6 +68,8 @@ impl Endpoint {
         Ok(Self {
             format,
             max_output_tokens: provider.max_output_tokens,
+            context_window: provider.context_window,
+            windows: DashMap::new(),
             url,
             headers,
             key,
@@ -85,8 +94,15 @@ impl Endpoint {
         draft: &mut Draft,
         progress: &mut dyn Progress,
     ) -> Result<(), Failure> {
+        let request = self
+            .client()?
+            .post(self.url_of(self.format.path()))
+            .header(ACCEPT, "text/event-stream")
+            .header("x-warpweft-agent", agent.as_str())
+            .header(CONTENT_LENGTH, body.len())
+            .body(body);
         let response =
-            timeout(self.stall, self.send(body, agent)).await.map_err(|_| events::stalled(self.stall))??;
+            timeout(self.stall, self.send(request)).await.map_err(|_| events::stalled(self.stall))??;
         let is_other = |kind: &HeaderValue| !kind.as_bytes().starts_with(b"text/event-stream");
         let is_no_stream = response.headers().get(CONTENT_TYPE).is_some_and(is_other);
         match events::read(response.bytes_stream(), self.format, self.stall, draft, progress).await {
@@ -95,6 +111,16 @@ impl Endpoint {
                 .advise("Check the provider's `base_url` and `api`")),
             outcome => outcome,
         }
+    }
+
+    /// The JSON at `path`, which is relative to the base URL.
+    pub async fn get(&self, path: &str) -> Result<Value, Failure> {
+        let request = self.client()?.get(self.url_of(path));
+        let fetch = async { Ok::<_, Failure>(start_of(self.send(request).await?, MAX_LOOKUP_BYTES).await) };
+        let late = |_| Retry::Never.because(format!("no answer within {} s", LOOKUP_TIMEOUT.as_secs()));
+        serde_json::from_slice(&timeout(LOOKUP_TIMEOUT, fetch).await.map_err(late)??).map_err(|_| {
+            Retry::Never.because("the answer is no JSON").advise("Check the provider's `base_url`")
+        })
     }
 
     /// The cause of `failure` on one short line, without the key or control characters.
@@ -108,30 +134,32 @@ impl Endpoint {
         Vec::from_iter(words).join(" ").chars().take(MAX_REASON_CHARS).collect()
     }
 
-    async fn send(&self, body: Body, agent: &AgentPath) -> Result<Response, Failure> {
-        let client = self.client.get_or_init(|| self.build_client()).as_ref().map_err(|error| {
+    /// Keeps the base URL's query, which a gateway may need.
+    fn url_of(&self, path: &str) -> Url {
+        let mut url = self.url.join(path).expect("an http address takes any relative path");
+        if url.query().is_none() {
+            url.set_query(self.url.query());
+        }
+        url
+    }
+
+    fn client(&self) -> Result<&Client, Failure> {
+        self.client.get_or_init(|| self.build_client()).as_ref().map_err(|error| {
             Retry::Never
                 .because(root_cause(error))
                 .advise("Check the system's certificates and proxy settings")
-        })?;
-        let request = client
-            .post(self.url.clone())
-            .header("x-warpweft-agent", agent.as_str())
-            .header(CONTENT_LENGTH, body.len())
-            .body(body);
-        let mut response = request.send().await.map_err(|error| self.unanswered(error))?;
+        })
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let response = request.send().await.map_err(|error| self.unanswered(error))?;
         if response.status().is_success() {
             return Ok(response);
         }
-        let mut text = Vec::new();
-        while text.len() < MAX_ERROR_BYTES
-            && let Ok(Some(chunk)) = response.chunk().await
-        {
-            text.extend_from_slice(&chunk);
-        }
+        let (status, headers) = (response.status(), response.headers().clone());
+        let text = start_of(response, MAX_ERROR_BYTES).await;
         let text = String::from_utf8_lossy(&text);
-        let failure =
-            Failure::status(response.status(), response.headers(), &text, self.key_variable.as_deref());
+        let failure = Failure::status(status, &headers, &text, self.key_variable.as_deref());
         if let Retry::After(pause) = failure.retry {
             let mut until = self.held_until.lock();
             *until = until.max(Some(Instant::now() + pause));
@@ -171,4 +199,15 @@ impl Endpoint {
         });
         if is_loopback { builder.no_proxy() } else { builder }.build()
     }
+}
+
+/// The body, or as much of it as arrives before an error or the limit.
+async fn start_of(mut response: Response, limit: usize) -> Vec<u8> {
+    let mut body = Vec::new();
+    while body.len() < limit
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    body
 }

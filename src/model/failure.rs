@@ -6,6 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use super::overflow::Overflow;
 use crate::protocol::{Error, ErrorKind};
 
 /// A provider that asks for a longer pause fails the request instead.
@@ -26,6 +27,7 @@ pub struct Failure {
     /// May quote the provider, and so a key: `Endpoint::describe` makes it fit to show.
     pub cause: String,
     pub retry: Retry,
+    pub overflow: Option<Overflow>,
     advice: Option<String>,
 }
 
@@ -50,13 +52,17 @@ impl Retry {
     }
 
     pub fn because(self, cause: impl Into<String>) -> Failure {
-        Failure { cause: cause.into(), retry: self, advice: None }
+        Failure { cause: cause.into(), retry: self, overflow: None, advice: None }
     }
 }
 
 impl Failure {
     pub fn advise(self, advice: impl Into<String>) -> Self {
         Self { advice: Some(advice.into()), ..self }
+    }
+
+    pub fn overflow(cause: String, overflow: Overflow) -> Self {
+        Self { overflow: Some(overflow), ..Retry::Never.because(cause) }
     }
 
     /// An HTTP response that is no success.
@@ -68,6 +74,10 @@ impl Failure {
         let text = message(error).unwrap_or(body);
         let text = if text.is_empty() { status.canonical_reason().unwrap_or("no message") } else { text };
         let cause = format!("HTTP {}: {text}", status.as_u16());
+        let too_many_bytes = (status == StatusCode::PAYLOAD_TOO_LARGE).then_some(Overflow { window: None });
+        if let Some(overflow) = Overflow::find(text).or_else(|| Overflow::find(body)).or(too_many_bytes) {
+            return Self::overflow(cause, overflow);
+        }
         let failure = match pause(headers) {
             _ if !passes(status.as_u16().into()) || error["code"] == "insufficient_quota" => {
                 Retry::Never.because(cause)
@@ -100,15 +110,24 @@ impl Failure {
             code.as_u64().is_some_and(passes) || code.as_str().is_some_and(|code| PASSING.contains(&code))
         });
         let retry = if passing { Retry::WithBackoff } else { Retry::Never };
-        retry.because(message(error).map_or_else(|| format!("the response failed: {error}"), String::from))
+        let cause = message(error).map_or_else(|| format!("the response failed: {error}"), String::from);
+        match Overflow::find(&error.to_string()) {
+            Some(overflow) => Self::overflow(cause, overflow),
+            None => retry.because(cause),
+        }
     }
 
     /// `reason` is the cause, made fit to show.
     pub fn into_error(self, model: &str, reason: &str) -> Error {
-        ErrorKind::Provider.because(match self.advice {
-            Some(advice) => format!("{model}: {}. {advice}.", reason.trim_end_matches('.')),
-            None => format!("{model}: {reason}"),
-        })
+        let kind = if self.overflow.is_some() { ErrorKind::ContextOverflow } else { ErrorKind::Provider };
+        kind.because(format!("{model}: {}", self.explain(reason)))
+    }
+
+    pub fn explain(&self, reason: &str) -> String {
+        match &self.advice {
+            Some(advice) => format!("{}. {advice}.", reason.trim_end_matches('.')),
+            None => reason.into(),
+        }
     }
 }
 

@@ -10,7 +10,10 @@ mod endpoint;
 mod entry;
 mod events;
 mod failure;
+mod family;
 mod format;
+mod listing;
+mod overflow;
 #[cfg(test)]
 mod tests;
 
@@ -20,12 +23,13 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 
 use crate::outbox::Outbox;
-use crate::protocol::{AgentPath, Item, ItemId, Result, ThreadId, Usage};
+use crate::protocol::{AgentPath, Effort, Item, ItemId, Result, ThreadId, Usage};
 pub use catalog::Models;
 use draft::Draft;
 use endpoint::Endpoint;
 pub use entry::{Entry, ToolSpec};
 use failure::Retry;
+use family::Family;
 use format::Target;
 
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -33,6 +37,9 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_factor(3.0)
     .with_jitter()
     .without_max_times();
+
+/// For a model that nothing is known of. If it is too large, the first overflow corrects it.
+const DEFAULT_WINDOW: u64 = 128_000;
 
 /// One model at one provider.
 #[derive(Clone)]
@@ -49,6 +56,8 @@ pub struct Request<'a> {
     pub agent: &'a AgentPath,
     /// The key of the provider's prompt cache, which a tree shares.
     pub root: ThreadId,
+    /// Without it, the provider decides.
+    pub effort: Option<Effort>,
 }
 
 #[derive(Debug)]
@@ -88,9 +97,17 @@ impl Model {
 
     /// Whether this is one of OpenAI's models, which are trained on `apply_patch`.
     pub fn prefers_patch(&self) -> bool {
-        let family = self.name.rsplit('/').next().unwrap_or_default();
-        self.name.starts_with("openai/")
-            || ["gpt-", "codex-", "o3", "o4"].iter().any(|prefix| family.starts_with(prefix))
+        family::prefers_patch(&self.name)
+    }
+
+    /// The most tokens in a prompt. It may change when the provider lists its models or refuses a prompt.
+    pub fn context_window(&self) -> u64 {
+        self.known_window().unwrap_or(DEFAULT_WINDOW)
+    }
+
+    fn known_window(&self) -> Option<u64> {
+        let told = self.endpoint.windows.get(self.name()).map(|window| *window);
+        self.endpoint.context_window.into_iter().chain(told).min().or_else(|| Family::of(&self.name).window)
     }
 
     /// Streams one response, with retries. Dropping the future cancels the request.
@@ -109,6 +126,9 @@ impl Model {
             let Err(failure) = endpoint.attempt(body, request.agent, &mut draft, progress).await else {
                 return Ok(draft.finish(&target, request.history));
             };
+            if let Some(window) = failure.overflow.and_then(|overflow| overflow.window) {
+                endpoint.windows.insert(self.name().into(), window);
+            }
             let reason = endpoint.describe(&failure);
             if retries >= failure.retry.limit() {
                 return Err(failure.into_error(&self.name, &reason));

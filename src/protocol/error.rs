@@ -40,6 +40,8 @@ wire! {
         Storage,
         /// The model's provider failed or refused.
         Provider,
+        /// The prompt is too long for the model.
+        ContextOverflow,
         Internal,
     }
 }

@@ -1,6 +1,6 @@
 //! What a thread's history is made of. Items are stored in this same form.
 
-use super::{AgentPath, ItemId, wire};
+use super::{AgentPath, Image, ItemId, wire};
 
 wire! {
     pub struct Item {
@@ -12,7 +12,11 @@ wire! {
     #[serde(tag = "type", rename_all_fields = "camelCase")]
     pub enum ItemBody {
         /// What the user wrote.
-        UserMessage { text: String },
+        UserMessage {
+            text: String,
+            #[serde(default, skip_serializing_if = "Vec::is_empty")]
+            images: Vec<Image>,
+        },
         /// What the runtime told the agent.
         Context { kind: ContextKind, text: String },
         Mail(Mail),
@@ -87,6 +91,7 @@ wire! {
         File { path: String },
         /// Lines selected in an editor, counted from 1.
         Selection { path: String, start_line: u32, end_line: u32, text: String },
+        Image(Image),
     }
 }
 

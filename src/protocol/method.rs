@@ -41,6 +41,7 @@ macro_rules! client_methods {
             "conflict/list": ConflictList => Page<Conflict>,
             "conflict/resolve": ConflictResolve => Changes,
             "approval/list": ApprovalList => Page<Approval>,
+            "model/list": ModelList => ModelPage,
             "server/status": ServerStatus => ServerState,
         }
     };
@@ -74,6 +75,8 @@ wire! {
     pub struct ThreadStart {
         /// `provider/model`.
         pub model: Option<String>,
+        /// Without it, the config's `reasoning_effort`.
+        pub effort: Option<Effort>,
         /// Store no history, mail or edges. Changes to files are still recorded.
         #[serde(default)]
         pub ephemeral: bool,
@@ -122,6 +125,8 @@ wire! {
         pub input: Vec<Input>,
         /// The thread's model from now on.
         pub model: Option<String>,
+        /// The thread's effort from now on.
+        pub effort: Option<Effort>,
         /// Nothing may be written in this turn, or by the agents it starts.
         #[serde(default)]
         pub read_only: bool,
@@ -261,6 +266,13 @@ wire! {
         pub page: PageParams,
     }
 
+    /// Asks each usable provider for its models, and lists them in order of id.
+    #[derive(Default)]
+    pub struct ModelList {
+        #[serde(flatten)]
+        pub page: PageParams,
+    }
+
     /// Describes this process.
     pub struct ServerStatus {}
 
@@ -338,6 +350,8 @@ wire! {
     pub struct ServerState {
         pub version: String,
         pub workspace: String,
+        /// The default model, as `provider/model`.
+        pub model: Option<String>,
         /// The SQLite file.
         pub database: String,
         /// Threads whose history is in memory.

@@ -4,9 +4,11 @@ mod agent_path;
 mod error;
 mod event;
 mod ids;
+mod image;
 mod item;
 mod ledger;
 pub mod method;
+mod model;
 mod page;
 mod thread;
 
@@ -14,8 +16,10 @@ pub use agent_path::AgentPath;
 pub use error::{Error, ErrorKind, Result};
 pub use event::*;
 pub use ids::*;
+pub use image::Image;
 pub use item::*;
 pub use ledger::*;
+pub use model::*;
 pub use page::{Page, PageParams};
 pub use thread::*;
 

@@ -1,6 +1,6 @@
 //! Threads, their turns, and their place in a tree.
 
-use super::{AgentPath, ApprovalId, ThreadId, Timestamp, TurnId, wire};
+use super::{AgentPath, ApprovalId, Effort, ThreadId, Timestamp, TurnId, wire};
 
 wire! {
     pub struct Thread {
@@ -9,6 +9,8 @@ wire! {
         pub name: Option<String>,
         /// `provider/model`, or null for the configured one.
         pub model: Option<String>,
+        /// Null for the configured one.
+        pub effort: Option<Effort>,
         pub status: Status,
         pub ephemeral: bool,
         pub created_at: Timestamp,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Json, json};
 use super::{Db, Segment};
-use crate::protocol::{AgentPath, Edge, Result, Status, ThreadId, Timestamp, TurnId, Usage};
+use crate::protocol::{AgentPath, Edge, Effort, Result, Status, ThreadId, Timestamp, TurnId, Usage};
 
 #[derive(Clone, Debug)]
 pub struct ThreadRecord {
@@ -37,6 +37,7 @@ pub struct Identity {
 pub struct ThreadState {
     pub name: Option<String>,
     pub model: Option<String>,
+    pub effort: Option<Effort>,
     pub status: Status,
     pub reason: Option<String>,
     /// The latest turn.

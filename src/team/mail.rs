@@ -8,8 +8,8 @@ use super::tree::{State, Tree};
 use crate::agent::prompt;
 use crate::protocol::method::TurnStart;
 use crate::protocol::{
-    AgentPath, Conflict, Error, ErrorKind, Event, Input, Item, ItemBody, ItemId, Mail, MailKind, MailState,
-    Result, Status, ThreadId, Turn,
+    AgentPath, Conflict, Error, ErrorKind, Event, Image, Input, Item, ItemBody, ItemId, Mail, MailKind,
+    MailState, Result, Status, ThreadId, Turn,
 };
 use crate::store::ThreadRecord;
 
@@ -164,6 +164,7 @@ impl Tree {
         let stored = &mut node.record.state;
         self.services.models.resolve(request.model.as_deref().or(stored.model.as_deref()))?;
         stored.model = request.model.or(stored.model.take());
+        stored.effort = request.effort.or(stored.effort);
         stored.name = stored.name.take().or_else(|| name_from(&request.input));
         let started =
             self.tell(state, request.thread_id, &request.input, Wake { read_only: request.read_only });
@@ -193,12 +194,12 @@ impl Tree {
 
     fn tell(self: &Arc<Self>, state: &mut State, id: ThreadId, input: &[Input], wake: Wake) -> Result<Turn> {
         state.registry.check_open(id)?;
-        let text = prompt::user_text(input);
+        let (text, images) = (prompt::user_text(input), Image::all_in(input)?);
         if text.trim().is_empty() {
             return Err(Error::invalid("the input is empty"));
         }
         let note = note_to_parent(state, id, &text);
-        self.post(state, id, Item::new(ItemBody::UserMessage { text }), note, Some(wake))?;
+        self.post(state, id, Item::new(ItemBody::UserMessage { text, images }), note, Some(wake))?;
         state.tokens_spent = 0;
         state.registry.get(id)?.describe_turn()
     }

@@ -88,6 +88,7 @@ pub(super) fn thread(record: &ThreadRecord, ephemeral: bool) -> Thread {
     let ThreadRecord { id, identity, state, .. } = record;
     let (name, model) = (state.name.clone(), state.model.clone());
     Thread {
+        effort: record.state.effort,
         id: *id,
         name,
         model,

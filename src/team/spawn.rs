@@ -43,6 +43,7 @@ impl Tree {
         let model = request.model.or(parent.state.model.clone());
         self.services.models.resolve(model.as_deref())?;
         let mut child = ThreadRecord::new(ThreadId::generate(), self.root, Some(parent.id), path, model);
+        child.state.effort = parent.state.effort;
         let identity = &mut child.identity;
         identity.nickname = nickname(state.registry.nodes().count() - 1);
         identity.role = if fork == Fork::All { parent.identity.role.clone() } else { role.name.into() };

@@ -7,8 +7,8 @@ use super::{Team, Tree, no_thread, roles};
 use crate::agent::prompt;
 use crate::protocol::method::{ThreadRead, ThreadStart};
 use crate::protocol::{
-    AgentPath, ContextKind, Edge, Error, Item, ItemBody, Page, PageParams, Result, Status, Thread, ThreadId,
-    Timestamp, Usage,
+    AgentPath, ContextKind, Edge, Effort, Error, Item, ItemBody, Page, PageParams, Result, Status, Thread,
+    ThreadId, Timestamp, Usage,
 };
 use crate::store::{Db, Identity, ItemRecord, Store, ThreadRecord, ThreadState};
 
@@ -37,6 +37,7 @@ impl ThreadRecord {
         let state = ThreadState {
             name: None,
             model,
+            effort: None,
             status,
             reason: None,
             turn: None,
@@ -50,13 +51,13 @@ impl ThreadRecord {
 }
 
 impl Team {
-    pub fn start_thread(&self, ThreadStart { model, ephemeral }: ThreadStart) -> Result<Thread> {
+    pub fn start_thread(&self, ThreadStart { model, effort, ephemeral }: ThreadStart) -> Result<Thread> {
         if model.is_some() {
             self.services.models.resolve(model.as_deref())?;
         }
         let store =
             if ephemeral { Arc::new(Store::in_memory()?) } else { self.services.workspace.store().clone() };
-        self.plant(store, None, model, |_, _| Ok(false))
+        self.plant(store, None, model, effort, |_, _| Ok(false))
     }
 
     /// A new root with a copy of a thread's history, so that either can be deleted without the other.
@@ -64,7 +65,7 @@ impl Team {
         let store = self.store_of(source);
         let original = store.read(|db| db.thread(source))?.ok_or_else(|| no_thread(source))?;
         let name = original.state.name.map(|name| format!("{name} (fork)"));
-        self.plant(store, name, original.state.model, |db, fork| {
+        self.plant(store, name, original.state.model, original.state.effort, |db, fork| {
             let history = db.history(source, &original.identity.inherits)?;
             for &position in &history {
                 let ItemRecord { turn, step, item, .. } = db.item(position)?;
@@ -83,11 +84,12 @@ impl Team {
         store: Arc<Store>,
         name: Option<String>,
         model: Option<String>,
+        effort: Option<Effort>,
         fill: impl FnOnce(&Db, ThreadId) -> Result<bool>,
     ) -> Result<Thread> {
         let id = ThreadId::generate();
         let mut record = ThreadRecord::new(id, id, None, AgentPath::root(), model);
-        record.state.name = name;
+        (record.state.name, record.state.effort) = (name, effort);
         let unread = store.write(|db| {
             db.insert_thread(&record)?;
             if !fill(db, id)? {

@@ -152,7 +152,8 @@ impl Tree {
             scope,
         };
         let host = &Member { tree: self, id };
-        agent::Turn { actor, context: context.clone(), host, history, model, tools }.run().await
+        let effort = record.state.effort.or(self.services.config.reasoning_effort);
+        agent::Turn { actor, context: context.clone(), host, history, model, effort, tools }.run().await
     }
 
     /// Marks a turn that has its slot as running, and hands it the thread's history.

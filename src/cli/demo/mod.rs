@@ -56,7 +56,16 @@ async fn present(mut story: Story<'_>, signals: &mut Signals) -> Result<ExitCode
     let thread_id = client.call(ThreadStart::default()).await?.thread.id;
     let mut follower = Follower::new(client, thread_id, Screen::stdout(), false).await?;
     let input = vec![Input::Text { text: TASK.into() }];
-    client.call(TurnStart { thread_id, input, model: None, read_only: false, wake_parents: false }).await?;
+    client
+        .call(TurnStart {
+            thread_id,
+            input,
+            model: None,
+            effort: None,
+            read_only: false,
+            wake_parents: false,
+        })
+        .await?;
     let playing = async {
         pace.pause(4.0).await;
         story.play().await

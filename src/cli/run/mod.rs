@@ -8,6 +8,7 @@ mod signals;
 mod summary;
 
 use std::io::Read;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use super::client::Client;
@@ -15,7 +16,7 @@ use super::find;
 use super::output::{say, tell};
 use super::text::plain;
 use crate::protocol::method::{ThreadResume, ThreadStart, TurnStart};
-use crate::protocol::{Error, Input, Result, ThreadId};
+use crate::protocol::{Effort, Error, Image, Input, Result, ThreadId};
 pub use follow::Follower;
 pub use screen::Screen;
 pub use signals::Signals;
@@ -39,6 +40,12 @@ pub struct Args {
     /// The model, such as `ollama/qwen3-coder` [default: the thread's, or the configured one]
     #[arg(short, long, value_name = "PROVIDER/MODEL")]
     model: Option<String>,
+    /// How much the model reasons [default: the thread's, or the configured one]
+    #[arg(long)]
+    effort: Option<Effort>,
+    /// Attach a PNG, JPEG, GIF or WebP image; may be repeated
+    #[arg(long, value_name = "FILE")]
+    image: Vec<PathBuf>,
     /// Continue a thread: the end of its id, or `last`
     #[arg(short, long, value_name = "THREAD")]
     resume: Option<String>,
@@ -52,9 +59,15 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let task = self.read_task()?;
+        let mut input = vec![Input::Text { text: self.read_task()? }];
+        for file in &self.image {
+            let bytes = std::fs::read(file).map_err(|cause| Error::file(file.display(), cause))?;
+            input.push(Input::Image(
+                Image::from_bytes(&bytes).map_err(|cause| Error::file(file.display(), cause))?,
+            ));
+        }
         let client = Client::here(true)?;
-        let code = self.run_task(&client, task).await;
+        let code = self.run_task(&client, input).await;
         client.outbox.close();
         client.close().await;
         code
@@ -73,13 +86,14 @@ impl Args {
         Ok(task)
     }
 
-    async fn run_task(&self, client: &Client, text: String) -> Result<ExitCode> {
+    async fn run_task(&self, client: &Client, input: Vec<Input>) -> Result<ExitCode> {
         let mut signals = Signals::catch()?;
         let root = self.root(client).await?;
         let mut follower = Follower::new(client, root, Screen::stderr(), self.json).await?;
         let turn = TurnStart {
             thread_id: root,
-            input: vec![Input::Text { text }],
+            input,
+            effort: self.effort,
             model: self.model.clone(),
             read_only: self.read_only,
             wake_parents: true,
@@ -100,7 +114,9 @@ impl Args {
             Some(name) => {
                 client.call(ThreadResume { thread_id: find::thread(client, name).await?.id }).await?.thread
             }
-            None => client.call(ThreadStart { model: self.model.clone(), ephemeral: false }).await?.thread,
+            None => {
+                client.call(ThreadStart { model: self.model.clone(), ..Default::default() }).await?.thread
+            }
         };
         Ok(thread.id)
     }

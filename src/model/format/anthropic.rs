@@ -9,8 +9,8 @@ use crate::config::Api;
 use crate::model::body::Body;
 use crate::model::draft::{Draft, Kind};
 use crate::model::failure::Failure;
-use crate::model::{Request, ToolSpec};
-use crate::protocol::Usage;
+use crate::model::{Request, ToolSpec, family};
+use crate::protocol::{Effort, Image, Usage};
 
 /// This format has no default of its own.
 const MAX_OUTPUT_TOKENS: u64 = 32_000;
@@ -26,6 +26,10 @@ impl Format for Anthropic {
         "messages"
     }
 
+    fn models_path(&self) -> &'static str {
+        "models?limit=1000"
+    }
+
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
         &[("anthropic-version", "2026-10-21")]
     }
@@ -36,6 +40,11 @@ impl Format for Anthropic {
 
     fn input(&self, text: &str) -> Bytes {
         encode(json!({ "type": "text", "text": text }))
+    }
+
+    fn image(&self, image: &Image) -> Bytes {
+        let source = json!({ "type": "base64", "media_type": image.media_type, "data": image.data });
+        encode(json!({ "type": "image", "source": source }))
     }
 
     fn message(&self, text: &str, _: bool) -> Bytes {
@@ -62,8 +71,13 @@ impl Format for Anthropic {
     /// One cache breakpoint ends the tools and instructions, which a tree shares. The other follows the history.
     fn body(&self, target: &Target, request: &Request) -> Body {
         let breakpoint = json!({ "type": "ephemeral" });
+        let max_tokens = target.max_output_tokens.unwrap_or(MAX_OUTPUT_TOKENS);
+        let is_adaptive = family::thinks_adaptively(target.name);
+        let effort = target.effort(request).filter(|_| is_adaptive);
         let fields = json!({
-            "max_tokens": target.max_output_tokens.unwrap_or(MAX_OUTPUT_TOKENS),
+            "max_tokens": max_tokens,
+            "thinking": request.effort.map(|effort| thinking(effort, is_adaptive, max_tokens)),
+            "output_config": effort.map(|effort| json!({ "effort": effort })),
             "system": [{ "type": "text", "text": or_placeholder(request.instructions), "cache_control": breakpoint }],
             "cache_control": breakpoint,
         });
@@ -73,7 +87,7 @@ impl Format for Anthropic {
         let blocks = target.runs(request.history).flat_map(|run| {
             run.output()
                 .map(move |block| (assistant, block))
-                .chain(run.input().map(move |block| (user, block)))
+                .chain(run.images().chain(run.input()).map(move |block| (user, block)))
         });
         let mut open = None;
         for (role, block) in blocks {
@@ -112,6 +126,23 @@ impl Format for Anthropic {
             _ => {}
         }
         Ok(())
+    }
+}
+
+/// The newest models refuse both a budget and `disabled`. A budget is at least 1,024, and below `max_tokens`.
+fn thinking(effort: Effort, is_adaptive: bool, max_tokens: u64) -> Value {
+    let budget = match effort {
+        Effort::None if is_adaptive => return Value::Null,
+        _ if is_adaptive => return json!({ "type": "adaptive", "display": "summarized" }),
+        Effort::None => 0,
+        Effort::Low => 2048,
+        Effort::Medium => 8192,
+        Effort::High => 16_384,
+        Effort::Max => u64::MAX,
+    };
+    match budget.min(max_tokens / 4 * 3) {
+        ..1024 => json!({ "type": "disabled" }),
+        budget => json!({ "type": "enabled", "budget_tokens": budget }),
     }
 }
 

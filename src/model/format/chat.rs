@@ -11,6 +11,7 @@ use crate::model::body::Body;
 use crate::model::draft::{Draft, Kind, Part};
 use crate::model::failure::Failure;
 use crate::model::{Request, ToolSpec};
+use crate::protocol::Image;
 
 /// Joins texts inside a JSON string.
 const PARAGRAPH: &str = r"\n\n";
@@ -36,6 +37,10 @@ impl Format for Chat {
         inside(text.into())
     }
 
+    fn image(&self, image: &Image) -> Bytes {
+        encode(json!({ "type": "image_url", "image_url": { "url": image.data_url() } }))
+    }
+
     fn message(&self, text: &str, _: bool) -> Bytes {
         inside(text.into())
     }
@@ -58,13 +63,20 @@ impl Format for Chat {
     }
 
     fn body(&self, target: &Target, request: &Request) -> Body {
-        let fields =
-            json!({ "stream_options": { "include_usage": true }, "max_tokens": target.max_output_tokens });
+        let fields = json!({
+            "stream_options": { "include_usage": true },
+            "max_tokens": target.max_output_tokens,
+            "reasoning_effort": target.effort(request),
+        });
         let mut body = target.open(fields, request.tools);
         body.push(r#","messages":["#);
         body.push(encode(json!({ "role": "system", "content": request.instructions })));
         for run in target.runs(request.history) {
-            if let Some(Encoded::Input(_)) = run.items().next() {
+            if body.list([r#",{"role":"user","content":["#, ",", ""], run.images()) {
+                body.list([r#",{"type":"text","text":""#, PARAGRAPH, r#""}]}"#], run.input());
+                continue;
+            }
+            if let Some(Encoded::Input(..)) = run.items().next() {
                 body.list([r#",{"role":"user","content":""#, PARAGRAPH, r#""}"#], run.input());
                 continue;
             }

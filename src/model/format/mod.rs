@@ -15,20 +15,25 @@ use serde_json::{Map, Value, json};
 use super::body::Body;
 use super::draft::Draft;
 use super::failure::Failure;
+use super::family::Family;
 use super::{Entry, Request, ToolSpec};
 use crate::config::Api;
-use crate::protocol::{Item, ItemBody, ItemId, Opaque, Usage};
+use crate::protocol::{Image, Item, ItemBody, ItemId, Opaque, Usage};
 
 pub trait Format: Sync {
     fn api(&self) -> Api;
     /// Below the provider's base URL.
     fn path(&self) -> &'static str;
+    fn models_path(&self) -> &'static str {
+        "models"
+    }
     fn headers(&self) -> &'static [(&'static str, &'static str)] {
         &[]
     }
 
     fn tool(&self, tool: &ToolSpec) -> Value;
     fn input(&self, text: &str) -> Bytes;
+    fn image(&self, image: &Image) -> Bytes;
     fn message(&self, text: &str, is_final: bool) -> Bytes;
     /// Only ever given the opaque data that [`Self::decode`] made.
     fn reasoning(&self, text: &str, opaque: Value) -> Bytes;
@@ -59,7 +64,8 @@ pub struct Target<'a> {
 
 /// One item in one format.
 pub enum Encoded {
-    Input(Bytes),
+    /// A text and its images.
+    Input(Bytes, Box<[Bytes]>),
     Message(Bytes),
     Reasoning(Bytes),
     Call([Bytes; 2]),
@@ -93,11 +99,16 @@ impl Target<'_> {
         let opaque = own
             .and_then(|opaque| serde_json::from_str::<Map<_, _>>(&opaque.data).ok()?.remove(format.path()))
             .filter(Value::is_object);
+        let input = |text: &str, images: &[Image]| {
+            Encoded::Input(
+                format.input(or_placeholder(text)),
+                images.iter().map(|image| format.image(image)).collect(),
+            )
+        };
         match &item.body {
-            ItemBody::UserMessage { text } | ItemBody::Context { text, .. } => {
-                Encoded::Input(format.input(or_placeholder(text)))
-            }
-            ItemBody::Mail(mail) => Encoded::Input(format.input(&mail.for_model())),
+            ItemBody::UserMessage { text, images } => input(text, images),
+            ItemBody::Context { text, .. } => input(text, &[]),
+            ItemBody::Mail(mail) => input(&mail.for_model(), &[]),
             ItemBody::Message { text, .. } if text.trim_start().is_empty() => Encoded::Omitted,
             ItemBody::Message { text, is_final } => Encoded::Message(format.message(text, *is_final)),
             ItemBody::Reasoning { text, .. } => {
@@ -112,6 +123,11 @@ impl Target<'_> {
                 opaque,
             })),
         }
+    }
+
+    /// This model's word for the request's effort.
+    fn effort(&self, request: &Request) -> Option<&'static str> {
+        request.effort.map(|effort| Family::of(self.name).word_for(effort))
     }
 
     /// Starts a request with the model, the format's own `fields` and the tools. Null fields are left out.
@@ -164,9 +180,13 @@ impl<'a> Run<'a> {
     /// What the model was told: inputs, or the results of its calls.
     fn input(self) -> impl Iterator<Item = &'a Bytes> {
         self.items().filter_map(|item| match item {
-            Encoded::Input(told) | Encoded::Call([_, told]) => Some(told),
+            Encoded::Input(told, _) | Encoded::Call([_, told]) => Some(told),
             _ => None,
         })
+    }
+
+    fn images(self) -> impl Iterator<Item = &'a Bytes> {
+        self.items().flat_map(|item| if let Encoded::Input(_, images) = item { &images[..] } else { &[] })
     }
 }
 

@@ -10,6 +10,7 @@ use crate::model::body::Body;
 use crate::model::draft::{Draft, Kind};
 use crate::model::failure::Failure;
 use crate::model::{Request, ToolSpec};
+use crate::protocol::Image;
 
 pub struct Responses;
 
@@ -37,6 +38,11 @@ impl Format for Responses {
         encode(json!({ "type": "message", "role": "user", "content": text }))
     }
 
+    fn image(&self, image: &Image) -> Bytes {
+        let part = json!({ "type": "input_image", "image_url": image.data_url(), "detail": "auto" });
+        encode(json!({ "type": "message", "role": "user", "content": [part] }))
+    }
+
     fn message(&self, text: &str, is_final: bool) -> Bytes {
         let phase = if is_final { "final_answer" } else { "commentary" };
         encode(json!({ "type": "message", "role": "assistant", "content": text, "phase": phase }))
@@ -59,6 +65,7 @@ impl Format for Responses {
         let fields = json!({
             "instructions": request.instructions,
             "store": false,
+            "reasoning": target.effort(request).map(|effort| json!({ "effort": effort })),
             "prompt_cache_key": request.root,
             "max_output_tokens": target.max_output_tokens,
         });
@@ -66,7 +73,7 @@ impl Format for Responses {
         body.push(r#","input":["#);
         body.list(
             ["", ",", ""],
-            target.runs(request.history).flat_map(|run| run.output().chain(run.input())),
+            target.runs(request.history).flat_map(|run| run.output().chain(run.images()).chain(run.input())),
         );
         body.push("]}");
         body

@@ -60,7 +60,7 @@ async fn ask(model: &Model, text: &str) -> (Result<Reply>, Heard) {
     let task = tokio::spawn(async move {
         let (agent, root) = (&AgentPath::root(), ThreadId::generate());
         let mut heard = Heard::default();
-        let request = Request { instructions: "", tools: &[], history: &history, agent, root };
+        let request = Request { instructions: "", tools: &[], history: &history, agent, root, effort: None };
         (model.respond(request, &mut heard).await, heard)
     });
     task.await.unwrap()
@@ -141,8 +141,14 @@ async fn retry_after_holds_every_model_of_the_provider() {
         body.push("{}");
         first.endpoint.attempt(body, agent, &mut Draft::default(), &mut heard).await.unwrap_err();
 
-        let request =
-            Request { instructions: "", tools: &[], history: &[], agent, root: ThreadId::generate() };
+        let request = Request {
+            instructions: "",
+            tools: &[],
+            history: &[],
+            agent,
+            root: ThreadId::generate(),
+            effort: None,
+        };
         assert!(futures_util::FutureExt::now_or_never(second.respond(request, &mut heard)).is_none());
         assert!(heard.retries[0].1 > Duration::from_secs(200));
         assert_eq!(script.lock().heads.len(), 1);

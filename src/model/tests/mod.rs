@@ -94,7 +94,7 @@ fn step(bodies: impl IntoIterator<Item = ItemBody>) -> Vec<Arc<Entry>> {
 }
 
 fn user(text: &str) -> Vec<Arc<Entry>> {
-    step([ItemBody::UserMessage { text: text.into() }])
+    step([ItemBody::UserMessage { text: text.into(), images: Vec::new() }])
 }
 
 fn call(id: &str, arguments: &str, output: &str) -> ItemBody {
@@ -108,6 +108,7 @@ fn request_body(target: &Target, tools: &[&ToolSpec], history: &[Arc<Entry>]) ->
         tools,
         history,
         agent: &AgentPath::root(),
+        effort: None,
         root: ThreadId(uuid::Uuid::nil()),
     };
     let body = target.format.body(target, &request);
