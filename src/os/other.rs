@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::process::{ExitCode, Stdio};
+use std::process::ExitCode;
 use std::sync::LazyLock;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
@@ -42,17 +42,26 @@ pub fn run_as_launcher() -> Option<ExitCode> {
     None
 }
 
+/// Runs the script in `$0`. On Unix a watchdog kills the group when the lifeline, its stderr, closes;
+/// Windows does that for a job by itself.
+const WRAPPER: &str = if cfg!(unix) {
+    r#"({ read <&2; kill -KILL 0; } >/dev/null &); exec "$BASH" -c "$0" 2>&1"#
+} else {
+    r#"exec "$BASH" -c "$0" 2>&1"#
+};
+
 /// A command in a session or job of its own, which is killed whole.
 pub struct Process {
     child: Box<dyn ChildWrapper>,
+    /// Closes when this process dies, however it does.
+    _lifeline: io::PipeWriter,
 }
 
 impl Process {
     pub fn spawn(launch: Launch) -> io::Result<(Self, Pipes)> {
+        let (watched, _lifeline) = io::pipe()?;
         let mut command = CommandWrap::with_new("bash", |bash| {
-            launch.configure(
-                bash.args(["-c", "exec \"$BASH\" -c \"$0\" 2>&1", &launch.script]).stderr(Stdio::null()),
-            );
+            launch.configure(bash.args(["-c", WRAPPER, &launch.script]).stderr(watched));
         });
         #[cfg(unix)]
         command.wrap(process_wrap::tokio::ProcessSession);
@@ -63,7 +72,7 @@ impl Process {
             input: child.stdin().take(),
             output: child.stdout().take().ok_or(io::ErrorKind::BrokenPipe)?,
         };
-        Ok((Self { child }, pipes))
+        Ok((Self { child, _lifeline }, pipes))
     }
 
     /// The exit code, once the command has ended or `stop` has come, and all that it started is gone.

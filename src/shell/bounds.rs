@@ -3,12 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use super::Shell;
-use crate::os::Bounds;
+use crate::os::{Bounds, Launch};
 use crate::protocol::{Error, ErrorKind, Result};
 
 impl Shell {
-    /// Also returns the folder for the command's temporary files.
-    pub(super) fn bounds(&self, may_write: bool, protected: Vec<PathBuf>) -> Result<(Bounds, PathBuf)> {
+    pub(super) fn confine(
+        &self,
+        launch: &mut Launch,
+        may_write: bool,
+        protected: Vec<PathBuf>,
+    ) -> Result<()> {
         let root = self.workspace.root().to_owned();
         let shared_temp = std::env::temp_dir();
         let shared_temp =
@@ -39,7 +43,9 @@ impl Shell {
         let has_mounts = self.features.get().is_some_and(|features| features.namespaces.is_ok());
         let temp =
             if is_split && !has_mounts { own_temp(&shared_temp, &self.workspace)? } else { shared_temp };
-        Ok((bounds, temp))
+        launch.environment.push(("TMPDIR".into(), Some(temp)));
+        launch.bounds = Some(bounds);
+        Ok(())
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod bounds;
+mod discards;
 mod job;
 mod output;
 mod policy;
@@ -17,7 +18,7 @@ pub use policy::{Script, ShownLines};
 pub use run::Request;
 
 use crate::config::{Config, Sandbox};
-use crate::os::{self, Features};
+use crate::os::{self, Features, Launch};
 use crate::outbox::Outbox;
 use crate::protocol::Result;
 use crate::workspace::Workspace;
@@ -29,6 +30,7 @@ pub struct Shell {
     /// The variables that no command inherits.
     secrets: Vec<String>,
     features: tokio::sync::OnceCell<&'static Features>,
+    snapshots: protected::Snapshots,
     pub approvals: Approvals,
     pub jobs: Jobs,
 }
@@ -42,6 +44,7 @@ impl Shell {
             outbox,
             secrets,
             features: Default::default(),
+            snapshots: Default::default(),
             approvals,
             jobs: Jobs::default(),
         }
@@ -64,6 +67,12 @@ impl Shell {
 
     pub async fn supervises(&self) -> Result<bool> {
         Ok(self.config.shell.supervise && self.features().await?.supervision.is_ok())
+    }
+
+    /// A script with no provider's key in its environment.
+    fn launch(&self, script: String, folder: PathBuf) -> Launch {
+        let environment = self.secrets.iter().map(|name| (name.clone(), None)).collect();
+        Launch { script, folder, environment, ..Launch::default() }
     }
 
     /// The folder that a command is to run in.

@@ -7,14 +7,18 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
 
 use crate::protocol::Timestamp;
+use crate::workspace::git_folder;
 
 /// In a git folder: what git runs, and what tells it where its config is.
 const IN_GIT_FOLDER: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
 const MAX_DEPTH: usize = 8;
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 enum Node {
     File(Vec<u8>, fs::Permissions),
     Link(PathBuf),
@@ -23,21 +27,29 @@ enum Node {
     Opaque,
 }
 
+/// `None` for a path that is not there.
+type Nodes = BTreeMap<PathBuf, Option<Node>>;
+
+/// Those of the running commands, oldest first.
+#[derive(Clone, Default)]
+pub(super) struct Snapshots(Arc<Mutex<Vec<Weak<Mutex<Nodes>>>>>);
+
 /// The protected paths that no mount guards, as they were before a command.
 pub(super) struct Snapshot {
     root: PathBuf,
-    nodes: BTreeMap<PathBuf, Option<Node>>,
+    nodes: Arc<Mutex<Nodes>>,
+    all: Snapshots,
     /// The paths for mounts to guard.
     pub mounted: Vec<PathBuf>,
 }
 
 fn protected_paths(root: &Path) -> Vec<PathBuf> {
     let mut paths = vec![root.join(".warpweft")];
-    let dot_git = root.join(".git");
-    if dot_git.is_file() {
-        paths.push(dot_git);
-    } else {
-        add_git_folder(&dot_git, &mut paths, MAX_DEPTH);
+    // A file or symlink here says where the git folder is.
+    paths.extend(Some(root.join(".git")).filter(|git| git.is_file() || git.is_symlink()));
+    let git = git_folder(root).and_then(|git| git.canonicalize().ok());
+    if let Some(git) = git.filter(|git| git.starts_with(root)) {
+        add_git_folder(&git, &mut paths, MAX_DEPTH);
     }
     paths
 }
@@ -62,25 +74,34 @@ fn add_git_folder(git: &Path, paths: &mut Vec<PathBuf>, depth: usize) {
     }
 }
 
-impl Snapshot {
-    pub fn take(root: &Path, has_mounts: bool) -> Self {
+impl Snapshots {
+    pub fn take(&self, root: &Path, has_mounts: bool) -> Snapshot {
+        let mut running = self.0.lock();
         let can_mount = |path: &PathBuf| has_mounts && path.canonicalize().is_ok_and(|real| real == *path);
         let (mounted, rest): (Vec<_>, Vec<_>) = protected_paths(root).into_iter().partition(can_mount);
-        Self {
-            root: root.into(),
-            nodes: rest.into_iter().map(|path| (path.clone(), read(&path, MAX_DEPTH))).collect(),
-            mounted,
-        }
+        let nodes = Arc::new(Mutex::new(
+            rest.into_iter().map(|path| (path.clone(), read(&path, MAX_DEPTH))).collect(),
+        ));
+        running.retain(|nodes| nodes.strong_count() > 0);
+        running.push(Arc::downgrade(&nodes));
+        Snapshot { root: root.into(), nodes, all: self.clone(), mounted }
     }
+}
 
+impl Snapshot {
     /// Returns a line for the model on each path that had changed.
-    pub fn put_back(mut self, state: &Path) -> Vec<String> {
+    pub fn put_back(self, state: &Path) -> Vec<String> {
+        let running = self.all.0.lock();
+        let mut nodes = self.nodes.lock();
+        // A command that began meanwhile may have taken this one's writes for the original.
+        let later = running.iter().skip_while(|other| other.as_ptr() != Arc::as_ptr(&self.nodes)).skip(1);
+        later.filter_map(Weak::upgrade).for_each(|other| other.lock().clone_from(&nodes));
         for new in protected_paths(&self.root).into_iter().filter(|path| !self.mounted.contains(path)) {
-            self.nodes.entry(new).or_default();
+            nodes.entry(new).or_default();
         }
         let aside = state.join("set-aside").join(Timestamp::now().0.to_string());
         let mut lines = Vec::new();
-        for (path, before) in &self.nodes {
+        for (path, before) in &*nodes {
             let name = path.strip_prefix(&self.root).unwrap_or(path);
             // With its whole repository gone or behind a new symlink, there is no place to put it back.
             let has_place =

@@ -12,7 +12,7 @@ use super::protected::Snapshot;
 use super::{Ending, Job, Report, Script, Shell};
 use crate::os::{Launch, Pipes, Process};
 use crate::protocol::{ErrorKind, Event, Result};
-use crate::workspace::{Actor, CommandPlan, Workspace};
+use crate::workspace::{Actor, AtRisk, CommandPlan, Workspace};
 
 const MAX_JOBS_PER_THREAD: usize = 16;
 /// The client is streamed this much of a command's output.
@@ -30,8 +30,8 @@ pub struct Request {
     pub is_background: bool,
     pub is_sandboxed: bool,
     pub may_write: bool,
-    /// The files whose uncommitted work the user agreed to discard.
-    pub discardable: Vec<String>,
+    /// What the user agreed to discard.
+    pub discardable: AtRisk,
 }
 
 impl Shell {
@@ -47,25 +47,17 @@ impl Shell {
             return Err(ErrorKind::Limit
                 .because(format!("you have {MAX_JOBS_PER_THREAD} commands running: stop one first")));
         }
-        let environment = self.secrets.iter().map(|name| (name.clone(), None)).collect();
-        let mut launch = Launch {
-            script: script.text.clone(),
-            folder,
-            environment,
-            takes_input: is_background,
-            ..Launch::default()
-        };
+        let mut launch = Launch { takes_input: is_background, ..self.launch(script.text.clone(), folder) };
         let is_supervised = !script.elevates && self.supervises().await?;
         if may_write && cancel.run_until_cancelled(self.workspace.baseline()).await.is_none() {
             return Ok(None);
         }
         let has_mounts = is_sandboxed && self.features().await?.namespaces.is_ok();
-        let snapshot = (is_sandboxed && may_write).then(|| Snapshot::take(self.workspace.root(), has_mounts));
+        let snapshot =
+            (is_sandboxed && may_write).then(|| self.snapshots.take(self.workspace.root(), has_mounts));
         if is_sandboxed {
-            let (bounds, temp) = self
-                .bounds(may_write, snapshot.iter().flat_map(|snapshot| snapshot.mounted.clone()).collect())?;
-            launch.bounds = Some(bounds);
-            launch.environment.push(("TMPDIR".into(), Some(temp)));
+            let mounted = snapshot.iter().flat_map(|snapshot| snapshot.mounted.clone()).collect();
+            self.confine(&mut launch, may_write, mounted)?;
         }
         let plan = CommandPlan {
             actor: actor.clone(),

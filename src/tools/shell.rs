@@ -11,6 +11,7 @@ use super::{Call, Effect, Tool, tool};
 use crate::config::Sandbox;
 use crate::protocol::{Approval, ApprovalId, Error, ErrorKind, Result};
 use crate::shell::{Ending, Job, Report, Request, Script};
+use crate::workspace::AtRisk;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -112,18 +113,12 @@ async fn run(
     describe(&job, report)
 }
 
-/// Asks the user where that is needed. Returns whether to confine the command, and the files whose
-/// uncommitted work it may discard.
-async fn clear(
-    call: &Call,
-    script: &Arc<Script>,
-    folder: &Path,
-    asks_out: bool,
-) -> Result<(bool, Vec<String>)> {
+/// Asks the user where that is needed. Returns whether to confine the command, and what it may discard.
+async fn clear(call: &Call, script: &Script, folder: &Path, asks_out: bool) -> Result<(bool, AtRisk)> {
     let services = &call.turn.services;
     let is_off = services.config.shell.sandbox == Sandbox::Off;
     if is_off && !call.turn.read_only {
-        return Ok((false, Vec::new()));
+        return Ok((false, AtRisk::default()));
     }
     let has_sandbox = services.shell.features().await?.sandbox.is_ok();
     let is_sandboxed = has_sandbox && !asks_out;
@@ -150,16 +145,12 @@ async fn clear(
             .to_owned(),
         );
     }
-    let mut discardable = Vec::new();
-    if !script.discards.is_empty() && !call.turn.read_only {
-        let (actor, script, folder) = (call.actor.clone(), script.clone(), folder.to_owned());
-        let at_risk = services
-            .workspace
-            .run(move |workspace| workspace.work_at_risk(&actor, &folder, &script.discards))
-            .await?;
-        reasons.extend(at_risk.describe());
-        discardable = at_risk.into_paths();
-    }
+    let discardable = if call.turn.read_only {
+        AtRisk::default()
+    } else {
+        services.shell.work_at_risk(&call.actor, script, folder).await?
+    };
+    reasons.extend(discardable.describe());
     if !reasons.is_empty() {
         ask(call, &script.text, folder, reasons.join(", and ")).await?;
     }

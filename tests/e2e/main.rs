@@ -2,6 +2,8 @@
 
 #[cfg(unix)]
 mod cli;
+#[cfg(target_os = "linux")]
+mod commands;
 mod flow;
 mod framing;
 mod ledger;

@@ -1,9 +1,16 @@
 //! Recognises the git commands that throw uncommitted work away.
 
 use super::{Certainty, Word};
-use crate::workspace::Discard;
 
 const EVERYTHING: &str = ":/";
+
+/// What one git command discards.
+#[derive(Debug, PartialEq)]
+pub struct Discard {
+    pub tracked: bool,
+    pub untracked: bool,
+    pub pathspecs: Vec<String>,
+}
 
 /// `arguments` follow the word `git`. With `is_elsewhere`, paths are not relative to the workdir.
 pub(super) fn discard(mut arguments: &[Word], mut is_elsewhere: bool) -> Option<Discard> {

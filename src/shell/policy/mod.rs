@@ -5,9 +5,8 @@ mod programs;
 
 use tree_sitter::{Node, Parser};
 
+pub use git::Discard;
 pub use programs::ShownLines;
-
-use crate::workspace::Discard;
 
 /// A script is known to be read-only only if it has no other kind of node.
 const PLAIN_NODES: [&str; 22] = [

@@ -4,21 +4,14 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::git::{self, Commits, Start};
-use crate::protocol::{Author, Result};
+use crate::protocol::{Author, Result, Version};
 use crate::workspace::{Actor, Workspace, disk};
 
 const MAX_NAMED_FILES: usize = 20;
 
-/// What one git command discards.
-#[derive(Debug, PartialEq)]
-pub struct Discard {
-    pub tracked: bool,
-    pub untracked: bool,
-    pub pathspecs: Vec<String>,
-}
-
-/// The names of the authors, by path.
-pub struct AtRisk(BTreeMap<String, String>);
+/// By path: the version that is at risk, and the names of its authors.
+#[derive(Default)]
+pub struct AtRisk(BTreeMap<String, (Version, String)>);
 
 impl AtRisk {
     pub fn describe(&self) -> Option<String> {
@@ -26,7 +19,7 @@ impl AtRisk {
             .0
             .iter()
             .take(MAX_NAMED_FILES)
-            .map(|(path, authors)| format!("{path} (by {authors})"))
+            .map(|(path, (_, authors))| format!("{path} (by {authors})"))
             .collect();
         files.extend(
             (self.0.len() > files.len()).then(|| format!("{} more files", self.0.len() - MAX_NAMED_FILES)),
@@ -34,22 +27,19 @@ impl AtRisk {
         (!files.is_empty()).then(|| format!("it would discard uncommitted work in {}", files.join(", ")))
     }
 
-    pub fn into_paths(self) -> Vec<String> {
-        self.0.into_keys().collect()
+    pub(super) fn has(&self, path: &str, version: Option<Version>) -> bool {
+        self.0.get(path).is_some_and(|(at_risk, _)| Some(*at_risk) == version)
     }
 }
 
 impl Workspace {
-    /// Where git cannot tell, nothing is listed, and the check after the command is what protects the work.
-    pub fn work_at_risk(&self, actor: &Actor, folder: &Path, discards: &[Discard]) -> Result<AtRisk> {
+    /// `changed` are files as `git status` names them when it is run in `folder`.
+    pub fn work_at_risk(&self, actor: &Actor, folder: &Path, changed: &[String]) -> Result<AtRisk> {
         self.sync()?;
         let mut at_risk = BTreeMap::new();
-        // A repository inside the workspace may be a command's own, whose config could run anything.
-        let Some(top) = git::work_tree(folder).filter(|top| self.root.starts_with(top)) else {
-            return Ok(AtRisk(at_risk));
-        };
+        let Some(top) = git::work_tree(folder) else { return Ok(AtRisk::default()) };
         let mut commits = Commits::since(&Start::now(&self.root));
-        for name in discards.iter().flat_map(|discard| changed_files(folder, discard)) {
+        for name in changed {
             let file = top.join(name);
             let (Some(path), Ok(Some(on_disk))) = (self.relative(&file), disk::read(&file)) else { continue };
             let committed = commits.versions(&file).pop().flatten();
@@ -72,21 +62,8 @@ impl Workspace {
                 );
                 Ok(Some(names).filter(|names| !is_own && !names.is_empty()))
             })?;
-            at_risk.extend(authors.map(|authors| (path, authors)));
+            at_risk.extend(authors.map(|authors| (path, (on_disk.version, authors))));
         }
         Ok(AtRisk(at_risk))
     }
-}
-
-/// Relative to the top of the work tree.
-fn changed_files(folder: &Path, discard: &Discard) -> Vec<String> {
-    let untracked = if discard.untracked { "--untracked-files=all" } else { "--untracked-files=no" };
-    let mut status = git::git(folder);
-    status
-        .args(["status", "--porcelain", "-z", "--no-renames", "--ignore-submodules=all", untracked, "--"])
-        .args(&discard.pathspecs);
-    let listing = status.output().map(|output| output.stdout).unwrap_or_default();
-    let entries =
-        listing.split(|&byte| byte == 0).filter_map(|entry| str::from_utf8(entry).ok()?.split_at_checked(3));
-    entries.filter(|(state, _)| discard.tracked || *state == "?? ").map(|(_, path)| path.into()).collect()
 }

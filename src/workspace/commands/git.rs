@@ -55,7 +55,7 @@ pub fn git_folder(path: &Path) -> Option<PathBuf> {
 }
 
 /// git, set up to write nothing, fetch nothing and start no helper.
-pub(super) fn git(folder: &Path) -> Command {
+fn git(folder: &Path) -> Command {
     let mut git = Command::new("git");
     git.current_dir(folder).args([
         "--no-optional-locks",

@@ -16,8 +16,8 @@ use std::sync::Arc;
 use dashmap::DashSet;
 use parking_lot::Mutex;
 
-pub use at_risk::Discard;
-pub(super) use git::git_folder;
+pub use at_risk::AtRisk;
+pub use git::git_folder;
 
 use super::{Actor, Workspace};
 use crate::protocol::{Author, ChangeId, ItemId, Result};
@@ -27,8 +27,8 @@ pub struct CommandPlan {
     pub actor: Actor,
     pub is_supervised: bool,
     pub is_background: bool,
-    /// The files whose uncommitted work the user agreed to discard.
-    pub discardable: Vec<String>,
+    /// What the user agreed to discard.
+    pub discardable: AtRisk,
     pub runs_git_discard: bool,
 }
 

@@ -2,7 +2,7 @@
 
 mod buffers;
 mod conflicts;
-mod editor;
+pub mod editor;
 mod files;
 mod interleaving;
 mod races;
@@ -16,10 +16,10 @@ use std::process::Command;
 
 use crate::support::*;
 
-const FILE: &str = "f.txt";
+pub const FILE: &str = "f.txt";
 
 /// Twenty lines, with these replaced.
-fn lines(replaced: &[(usize, &str)]) -> String {
+pub fn lines(replaced: &[(usize, &str)]) -> String {
     let own = |number| replaced.iter().find(|(at, _)| *at == number).map(|(_, line)| format!("{line}\n"));
     (1..=20).map(|number| own(number).unwrap_or(format!("line {number}\n"))).collect()
 }
@@ -37,27 +37,27 @@ fn scene() -> Scene {
 
 /// Replaces one of the twenty lines.
 #[track_caller]
-fn set_line(agent: &Puppet, number: usize, line: &str) {
+pub fn set_line(agent: &Puppet, number: usize, line: &str) {
     assert_ok(&agent.edit(FILE, &format!("line {number}\n"), &format!("{line}\n")));
 }
 
-fn conflicts(client: &Client) -> Vec<Value> {
+pub fn conflicts(client: &Client) -> Vec<Value> {
     client.list("conflict/list", json!({}))
 }
 
 #[track_caller]
-fn only_conflict(client: &Client) -> Value {
+pub fn only_conflict(client: &Client) -> Value {
     let [conflict] = conflicts(client).try_into().expect("one conflict is open");
     conflict
 }
 
 #[track_caller]
-fn assert_no_conflict(client: &Client) {
+pub fn assert_no_conflict(client: &Client) {
     assert_eq!(json!(conflicts(client)), json!([]));
 }
 
 /// Oldest first.
-fn changes(client: &Client) -> Vec<Value> {
+pub fn changes(client: &Client) -> Vec<Value> {
     client.list("change/list", json!({})).into_iter().rev().collect()
 }
 
@@ -70,7 +70,7 @@ fn recorded(client: &Client, path: &str) -> Value {
 
 /// Returns once the watcher has recorded every earlier write, by waiting for a later one.
 #[track_caller]
-fn settle(project: &Project, client: &Client) {
+pub fn settle(project: &Project, client: &Client) {
     let marker = format!("{}.marker", client.messages().len());
     project.write(&marker, &marker);
     recorded(client, &marker);
@@ -83,7 +83,7 @@ fn changed_paths(client: &Client) -> Vec<String> {
 }
 
 #[track_caller]
-fn git(project: &Project, arguments: &str) {
+pub fn git(project: &Project, arguments: &str) {
     let output = Command::new("git")
         .args(["-c", "user.name=test", "-c", "user.email=test@example.com"])
         .args(arguments.split(' '))

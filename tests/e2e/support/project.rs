@@ -17,6 +17,8 @@ pub struct Project {
     pub home: PathBuf,
     config: Value,
     env: Vec<(String, String)>,
+    /// Makes the command that starts the given binary.
+    starter: fn(&str) -> Command,
     scratch: TempDir,
 }
 
@@ -34,7 +36,16 @@ impl Project {
             config["providers"][api] =
                 json!({"api": api, "base_url": model.url(), "context_window": 10_000_000});
         }
-        Self { model, workspace, home, config, env: Vec::new(), scratch }.format(Format::Responses)
+        Self {
+            model,
+            workspace,
+            home,
+            config,
+            env: Vec::new(),
+            starter: |binary| Command::new(binary),
+            scratch,
+        }
+        .format(Format::Responses)
     }
 
     pub fn format(self, format: Format) -> Self {
@@ -52,6 +63,10 @@ impl Project {
     pub fn env(mut self, name: &str, value: &str) -> Self {
         self.env.push((name.into(), value.into()));
         self
+    }
+
+    pub fn started_by(self, starter: fn(&str) -> Command) -> Self {
+        Self { starter, ..self }
     }
 
     pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
@@ -94,7 +109,7 @@ impl Project {
 
     /// The binary, in the workspace, with nothing of this process's environment but `PATH`.
     pub fn command(&self) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_warpweft"));
+        let mut command = (self.starter)(env!("CARGO_BIN_EXE_warpweft"));
         command
             .current_dir(&self.workspace)
             .env_clear()

@@ -1,0 +1,119 @@
+"""Measure what the sandbox and supervision add to a command.
+
+    commands.py BINARY [--files N ...] [--builds N]
+
+Prints one JSON line for a writing command in each size of workspace, and one for a build of zstd's
+library, whose source cargo has fetched for warpweft. Times are milliseconds.
+It needs Linux, git, cargo and a C compiler.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from statistics import median
+from time import perf_counter as now
+
+from backend import function_call
+from model import call, say
+from rpc import Json
+from warpweft import Warpweft
+from workloads import ms, play, spread
+from workspace import await_baseline, populate
+
+STEPS = 200
+# Unoptimised, so that little compiling hides the cost of each write. The objects are not ignored.
+BUILD = (
+    "rm -rf out && mkdir out && cd out && cc -O0 -c ../lib/{common,compress,decompress,dictBuilder}/*.c"
+    " ../lib/decompress/*.S && ar rc libzstd.a *.o"
+)
+
+
+@contextmanager
+def sandboxed(binary: Path, scratch: Path) -> Iterator[Warpweft]:
+    with tempfile.TemporaryDirectory(dir=scratch) as directory:
+        backend = Warpweft(binary, Path(directory), sandbox=True, max_children=None)
+        try:
+            yield backend
+        finally:
+            backend.stop()
+            backend.model.close()
+
+
+def run(backend: Warpweft, commands: list[str]) -> list[float]:
+    """One turn of these commands; a step runs from model reply to next model request."""
+    calls = (call(function_call("shell", command=command)) for command in commands)
+    requests = play(backend, [*calls, say("done")])
+    backend.run_turn(backend.new_thread(), "work")
+    failures = [output for output in requests[-1].tool_outputs() if output.startswith("Error:")]
+    assert not failures, failures[0]
+    return [ms(a.answered, b.arrived) for a, b in pairwise(requests)]
+
+
+def conditions(backend: Warpweft) -> Json:
+    status = backend.client.request("server/status")
+    return {key: status[key] for key in ("sandbox", "attribution")} | {"loadavg": os.getloadavg()[0]}
+
+
+def steps(backend: Warpweft, files: int) -> Json:
+    if files:
+        populate(backend, files)
+    backend.start()
+    await_baseline(backend, files)
+    times = run(backend, [f"echo value {step} > f.txt" for step in range(1, STEPS + 1)])
+    assert len(backend.every("change/list", path="f.txt")) >= STEPS
+    return {"files": files, "writing_step": spread(times)} | conditions(backend)
+
+
+def zstd_source() -> Path:
+    host = subprocess.check_output(["rustc", "--print", "host-tuple"], text=True).strip()
+    query = ["cargo", "metadata", "--locked", "--format-version=1", "--filter-platform", host]
+    packages = json.loads(subprocess.check_output(query, cwd=Path(__file__).parent))["packages"]
+    manifest = next(package["manifest_path"] for package in packages if package["name"] == "zstd-sys")
+    return Path(manifest).parent / "zstd/lib"
+
+
+def builds(backend: Warpweft, count: int) -> Json:
+    """The two kinds take turns, so that they meet similar load."""
+    plain, source = backend.directory / "plain", zstd_source()
+    for folder in (plain, backend.workspace):
+        shutil.copytree(source, folder / "lib")
+    backend.start()
+    direct, supervised = [], []
+    for _ in range(count):
+        start = now()
+        subprocess.run(["bash", "-c", BUILD], cwd=plain, env={"PATH": "/usr/bin:/bin"}, check=True)
+        direct.append(ms(start, now()))
+        supervised += run(backend, [BUILD])
+    assert backend.every("change/list", path="out/libzstd.a")
+    ratio = round(median(supervised) / median(direct), 3)
+    return {"direct": spread(direct), "supervised": spread(supervised), "ratio": ratio} | conditions(backend)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("binary", type=Path)
+    parser.add_argument("--files", type=int, nargs="+", default=[0, 100_000])
+    parser.add_argument("--builds", type=int, default=5, help="how many of each kind")
+    parser.add_argument("--scratch", type=Path, default=Path.home() / ".cache/warpweft-bench")
+    args = parser.parse_args()
+    sys.setswitchinterval(0.0005)  # the mock and the client share the GIL
+    args.scratch.mkdir(parents=True, exist_ok=True)
+    for files in args.files:
+        with sandboxed(args.binary, args.scratch) as backend:
+            print(json.dumps(steps(backend, files)), flush=True)
+    with sandboxed(args.binary, args.scratch) as backend:
+        print(json.dumps(builds(backend, args.builds)))
+
+
+if __name__ == "__main__":
+    main()

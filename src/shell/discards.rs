@@ -1,0 +1,59 @@
+//! Finds the uncommitted work that a script's git commands would throw away.
+
+use std::path::Path;
+use std::time::Duration;
+
+use tokio::io::AsyncReadExt;
+
+use super::policy::Discard;
+use super::{Script, Shell};
+use crate::os::Process;
+use crate::protocol::{Error, Result};
+use crate::workspace::{Actor, AtRisk};
+
+const STATUS: &str = "git --no-optional-locks -c core.fsmonitor=false status --porcelain -z --no-renames \
+                      --ignore-submodules=all 2>/dev/null";
+const STATUS_TIMEOUT: Duration = Duration::from_secs(30);
+
+impl Shell {
+    /// Where git cannot tell, nothing is listed, and the check after the command is what protects the work.
+    pub async fn work_at_risk(&self, actor: &Actor, script: &Script, folder: &Path) -> Result<AtRisk> {
+        let mut changed = Vec::new();
+        for discard in &script.discards {
+            changed.extend(self.changed_files(folder, discard).await?);
+        }
+        if changed.is_empty() {
+            return Ok(AtRisk::default());
+        }
+        let (actor, folder) = (actor.clone(), folder.to_owned());
+        self.workspace.run(move |workspace| workspace.work_at_risk(&actor, &folder, &changed)).await
+    }
+
+    /// `git status` runs the filters in the repository's config, which a command may have written,
+    /// so it is confined like a command.
+    async fn changed_files(&self, folder: &Path, discard: &Discard) -> Result<Vec<String>> {
+        let untracked = if discard.untracked { "all" } else { "no" };
+        let quote = |path: &String| format!(" '{}'", path.replace('\'', r"'\''"));
+        let paths: String = discard.pathspecs.iter().map(quote).collect();
+        let mut launch =
+            self.launch(format!("{STATUS} --untracked-files={untracked} --{paths}"), folder.into());
+        if self.features().await?.sandbox.is_ok() {
+            self.confine(&mut launch, false, Vec::new())?;
+        }
+        let failed = |cause| Error::file("git status", cause);
+        let (mut process, mut pipes) = Process::spawn(launch).map_err(failed)?;
+        let mut listing = Vec::new();
+        tokio::try_join!(
+            process.run(tokio::time::sleep(STATUS_TIMEOUT)),
+            pipes.output.read_to_end(&mut listing)
+        )
+        .map_err(failed)?;
+        let entries = listing
+            .split(|&byte| byte == 0)
+            .filter_map(|entry| str::from_utf8(entry).ok()?.split_at_checked(3));
+        Ok(entries
+            .filter(|(state, _)| discard.tracked || *state == "?? ")
+            .map(|(_, path)| path.into())
+            .collect())
+    }
+}

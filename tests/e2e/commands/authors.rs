@@ -1,0 +1,106 @@
+//! Who wrote what by a command, and taking it back.
+
+use super::*;
+
+fn team(scene: &Scene) -> Vec<Puppet> {
+    (0..8).map(|number| scene.spawn(&format!("w{number}"))).collect()
+}
+
+/// Runs a command for each agent. None goes on until all have started.
+fn together(agents: &[Puppet], round: usize, command: impl Fn(&str) -> String) {
+    for agent in agents {
+        let (name, gate) = (&agent.path["/root/".len()..], format!("$TMPDIR/gate{round}"));
+        let all_here = format!(
+            "touch {gate}-{name}; until set -- {gate}-*; [ $# = {} ]; do sleep 0.01; done",
+            agents.len()
+        );
+        agent.begin("shell", json!({"command": format!("{all_here}; {}", command(name))}));
+    }
+    agents.iter().for_each(|agent| assert_ok(&agent.output()));
+}
+
+#[test]
+fn of_200_files_written_at_once_each_has_its_author_or_else_candidates() {
+    for project in tiers() {
+        let scene = Scene::of(project.config("limits.max_running = 8"));
+        together(&team(&scene), 0, |name| format!("for n in $(seq 25); do echo {name} $n > {name}-$n; done"));
+        let is_exact = scene.client.request("server/status", json!({}))["attribution"] == "supervised";
+        let changes = changes(&scene.client);
+        let paths: std::collections::HashSet<_> =
+            changes.iter().map(|change| text(&change["path"])).collect();
+        assert_eq!(paths.len(), 200);
+        for change in &changes {
+            let writer = format!("/root/{}", &text(&change["path"])[..2]);
+            let authors = change["authors"].as_array().unwrap();
+            assert!(authors.iter().any(|author| author["agentPath"] == writer), "{change}");
+            assert!(!is_exact || authors.len() == 1, "{change}");
+        }
+        assert!(!is_exact || changes.len() == 200, "{} changes", changes.len());
+    }
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn commands_that_race_on_one_file_lose_no_version() {
+    let scene @ Scene { client, .. } = &Scene::of(project().config("limits.max_running = 8"));
+    let agents = team(scene);
+    for round in 0..5 {
+        together(&agents, round, |name| format!("echo /root/{name} {round} > raced"));
+    }
+    let written = changes(client).into_iter().filter(|change| change["cause"] == "command");
+    let kept: Vec<_> = written
+        .map(|change| (change["authors"][0]["agentPath"].clone(), client.content(&change["after"])))
+        .collect();
+    for (Puppet { path, .. }, round) in
+        agents.iter().flat_map(|agent| (0..5).map(move |round| (agent, round)))
+    {
+        assert!(kept.contains(&(json!(path), format!("{path} {round}\n"))), "{path} {round}: {kept:?}");
+    }
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn an_overwritten_ignored_file_is_not_merged_back_and_can_be_restored() {
+    let project = committed(project().file(".gitignore", ".env\n")).file(".env", "TOKEN=1\n");
+    let Scene { root, project, client, .. } = &Scene::of(project);
+    run(root, "echo ruined > .env");
+    assert_eq!(project.read(".env"), "ruined\n");
+    client.request("change/restore", json!({"path": ".env", "version": changes(client)[0]["before"]}));
+    assert_eq!(project.read(".env"), "TOKEN=1\n");
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn the_users_write_during_a_supervised_command_is_not_the_commands() {
+    let Scene { root, project, client, .. } = &Scene::of(project());
+    let id = start_job(root, "touch own; echo READY; read");
+    project.write("users", "x\n");
+    root.call("shell_job", json!({"id": id, "stop": true}));
+    let authors = |path| json!(client.list("change/list", json!({"path": path})));
+    assert_fits(&authors("own"), json!([{"authors": [{"agentPath": "/root"}]}]));
+    assert_fits(&authors("users"), json!([{"cause": "write", "authors": [{"type": "external"}]}]));
+}
+
+#[test]
+fn undo_takes_back_a_command_and_keeps_later_work() {
+    for project in tiers() {
+        let scene @ Scene { root, project, client, .. } = &Scene::of(project.file("dir/doomed", "x\n"));
+        let child = scene.spawn("a");
+        run(&child, "sed -i 's/^line 2$/SED/' f.txt; rm -r dir; echo new > made");
+        set_line(root, 18, "ROOT");
+        client.request("change/undo", json!({"threadId": scene.thread_of(&child)}));
+        assert_eq!(project.read(FILE), lines(&[(18, "ROOT")]));
+        assert_eq!((project.read("dir/doomed").as_str(), project.exists("made")), ("x\n", false));
+    }
+}
+
+#[test]
+fn a_command_that_strays_from_its_write_scope_is_reported() {
+    for project in tiers() {
+        let scene = Scene::of(project);
+        let child = spawn_with(&scene, &scene.root, "a", json!({"write_scope": ["docs"]}));
+        assert_eq!(run(&child, "mkdir docs; echo x > docs/own"), "[no output]");
+        assert_has(&run(&child, "echo x > stray"), &["outside its write scope: stray."]);
+        scene.client.wait_where("window/showMessage", |shown| text(&shown["message"]).contains("stray"));
+    }
+}

@@ -1,0 +1,159 @@
+//! The check after a command: dropped work comes back, overwritten work is kept, and the rest is left alone.
+
+use super::*;
+use crate::ledger::editor::{Buffer, editor_scene};
+
+#[test]
+fn all_12_lost_update_probes_keep_the_first_edit() {
+    let stale = lines(&[(18, "SECOND")]);
+    let add = format!("*** Add File: f.txt\n+{}\n", stale.trim_end().replace('\n', "\n+"));
+    let delete = "*** Delete File: f.txt\n";
+    let patches =
+        |hunks: &[&str]| hunks.iter().map(|hunks| ("apply_patch", patch(hunks))).collect::<Vec<_>>();
+    let update = |line: usize| format!("*** Update File: f.txt\n@@\n-line {line}\n+SECOND\n");
+    let probes = [
+        (patches(&[&add]), true),
+        (patches(&[&format!("{delete}{add}")]), true),
+        (patches(&[delete, &add]), true),
+        (vec![("shell", json!({"command": rewrite(&stale)}))], true),
+        (patches(&[&update(18)]), true),
+        (patches(&[&update(2)]), false),
+    ];
+    for (calls, lands) in &probes {
+        for by_user in [false, true] {
+            let scene @ Scene { root, project, .. } = &Scene::of(project());
+            run(root, "cat f.txt");
+            if by_user {
+                project.write(FILE, lines(&[(2, "FIRST")]))
+            } else {
+                set_line(&scene.spawn("a"), 2, "FIRST")
+            }
+            let outputs: Vec<_> = calls.iter().map(|(tool, arguments)| root.call(tool, arguments)).collect();
+            let expected =
+                if *lands { lines(&[(2, "FIRST"), (18, "SECOND")]) } else { lines(&[(2, "FIRST")]) };
+            assert_eq!(project.read(FILE), expected, "{calls:?}: {outputs:?}");
+        }
+    }
+}
+
+#[test]
+fn work_that_a_command_drops_is_put_back_and_both_authors_are_told() {
+    let stale = rewrite(&lines(&[(18, "MINE")]));
+    for (command, line_18) in [(stale.as_str(), "MINE"), ("rm f.txt", "line 18"), ("sh undo.sh", "line 18")] {
+        for project in tiers() {
+            let scene @ Scene { root, project, client, .. } =
+                &Scene::of(committed(project.file("undo.sh", "git checkout -q -- f.txt\n")));
+            root.read(FILE);
+            let child = scene.spawn("a");
+            set_line(&child, 2, "THEIRS");
+            assert_has(&run(root, command), &["/root/a", FILE, "put back"]);
+            assert_eq!(project.read(FILE), lines(&[(2, "THEIRS"), (18, line_18)]));
+            assert_no_conflict(client);
+            let before = child.request().count(FILE);
+            run(&child, "true");
+            assert!(child.request().count(FILE) > before, "{command}: {}", child.request().text());
+        }
+    }
+}
+
+#[test]
+fn work_that_a_command_overwrites_is_kept_in_a_conflict() {
+    for project in tiers() {
+        let scene @ Scene { root, project, client, .. } = &Scene::of(project);
+        root.read(FILE);
+        set_line(&scene.spawn("a"), 2, "THEIRS");
+        assert_has(&run(root, &rewrite(&lines(&[(2, "MINE"), (18, "ALSO")]))), &["/root/a", "Conflict 1"]);
+        assert_eq!(project.read(FILE), lines(&[(2, "MINE"), (18, "ALSO")]));
+        client.request(
+            "conflict/resolve",
+            json!({"conflictId": only_conflict(client)["id"], "choice": "proposed"}),
+        );
+        assert_eq!(project.read(FILE), lines(&[(2, "THEIRS"), (18, "ALSO")]));
+    }
+}
+
+#[test]
+fn git_in_a_script_discards_only_its_own_agents_work() {
+    for script in ["git reset -q --hard; git clean -fdq", "git stash -uq"] {
+        for project in tiers() {
+            let project = committed(project.file("tidy.sh", script));
+            let project = project.file(FILE, lines(&[(2, "USER")])).file("notes", "USER\n");
+            let scene @ Scene { root, project, client, .. } = &Scene::of(project);
+            let child = scene.spawn("a");
+            set_line(&child, 10, "CHILD");
+            root.read(FILE);
+            set_line(root, 18, "OWN");
+            assert_has(&run(root, "sh tidy.sh"), &["put back"]);
+            assert_eq!(project.read(FILE), lines(&[(2, "USER"), (10, "CHILD")]));
+            assert_eq!(project.read("notes"), "USER\n");
+            let by_command = changes(client).into_iter().find(|change| change["cause"] == "command").unwrap();
+            assert_fits(&by_command, json!({"authors": [{"agentPath": "/root"}]}));
+        }
+    }
+}
+
+#[test]
+fn a_reading_command_moves_the_base_for_the_lines_it_showed() {
+    for (command, shows_line_2) in [
+        ("cat f.txt", true),
+        ("sed -n 1,5p f.txt", true),
+        ("head -3 f.txt", true),
+        ("tail -3 f.txt", false),
+        ("cat f.txt | wc -l", false),
+    ] {
+        let Scene { root, project, .. } = &Scene::of(project());
+        root.read(FILE);
+        project.write(FILE, lines(&[(2, "THEIRS")]));
+        run(root, command);
+        run(root, &rewrite(&lines(&[])));
+        assert_eq!(project.read(FILE).contains("THEIRS"), !shows_line_2, "{command}");
+    }
+}
+
+#[test]
+fn ordinary_commands_over_others_work_raise_nothing_and_bring_nothing_back() {
+    for project in tiers() {
+        let rustup = std::env::var("RUSTUP_HOME").unwrap_or_default();
+        let project = project.env("RUSTUP_HOME", &rustup).file(".gitignore", "target\n");
+        let project = project.file("Cargo.toml", "[package]\nname = 'p'\nedition = '2024'\n");
+        let scene @ Scene { root, project, client, .. } =
+            &Scene::of(committed(project.file("src/main.rs", "fn main() {}\n")));
+        let child = scene.spawn("a");
+        root.read("src/main.rs");
+        assert_ok(&child.edit("src/main.rs", "{}", "{let x=[1,2];println!(\"{x:?}\");}"));
+        set_line(&child, 2, "THEIRS");
+        run(&child, "cargo check -q --offline; test -d target");
+
+        let quietly = |command| assert_eq!(run(root, command), "[no output]", "{command}");
+        quietly("cargo fmt");
+        assert_has(&project.read("src/main.rs"), &["\n    let x = [1, 2];\n"]);
+        quietly("git mv f.txt moved.txt");
+        quietly("cargo clean -q");
+        assert!(!project.exists(FILE) && !project.exists("target"));
+        quietly("git switch -qc work && git add -A && git commit -qm work");
+        quietly("git switch -q main");
+        assert_eq!((project.read(FILE), project.exists("moved.txt")), (lines(&[]), false));
+        quietly("git switch -q work");
+        assert_eq!(project.read("moved.txt"), lines(&[(2, "THEIRS")]));
+        assert_no_conflict(client);
+        assert!(changes(client).iter().all(|change| change["cause"] != "mergeBack"));
+    }
+}
+
+#[test]
+fn a_write_under_an_unsaved_buffer_is_merged_into_it_or_else_kept_in_a_conflict() {
+    for project in tiers() {
+        let scene @ Scene { root, project, client, .. } = &editor_scene(project, true);
+        let mut buffer = Buffer::open(scene);
+        buffer.replace("line 2\n", "TYPED\n");
+        root.begin("shell", json!({"command": "sed -i 's/^line 18$/SED/' f.txt"}));
+        buffer.take_edit();
+        buffer.take_save();
+        assert_ok(&root.output());
+        assert_eq!(project.read(FILE), lines(&[(2, "TYPED"), (18, "SED")]));
+        assert_no_conflict(client);
+
+        buffer.replace("line 9\n", "TYPED TOO\n");
+        assert_has(&run(root, "sed -i 's/^line 9$/CLASH/' f.txt"), &["unsaved", "Conflict 1"]);
+    }
+}
