@@ -1,5 +1,6 @@
 //! The one API behind every front end: the editors' server and the terminal call the same methods.
 
+mod check;
 mod ledger;
 mod team;
 

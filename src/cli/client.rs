@@ -96,6 +96,6 @@ impl Client {
     }
 }
 
-fn current_folder() -> Result<PathBuf> {
+pub fn current_folder() -> Result<PathBuf> {
     std::env::current_dir().map_err(|cause| Error::file("the current folder", cause))
 }

@@ -5,6 +5,7 @@ mod client;
 mod conflicts;
 mod demo;
 mod diff;
+mod doctor;
 mod find;
 mod logging;
 mod output;
@@ -57,6 +58,8 @@ enum Command {
     },
     #[command(flatten)]
     Upkeep(Upkeep),
+    /// Check the config, model, sandbox, watch limits and database, and say how to fix each
+    Doctor,
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(warpweft completions bash)")]
     Completions {
@@ -107,6 +110,7 @@ impl Command {
             Self::Serve { .. } => return Ok(crate::server::serve().await),
             Self::Run(args) => return args.run().await,
             Self::Demo => return demo::run().await,
+            Self::Doctor => return doctor::run().await,
             Self::Upkeep(command) => Client::once(async |client| command.run(client).await).await?,
             Self::Completions { shell } => {
                 // The generator panics if its writer fails, so it does not get stdout.

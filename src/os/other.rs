@@ -12,6 +12,10 @@ use super::{Features, Launch, Pipes};
 /// One watch covers the whole workspace, and the order of its events proves nothing.
 pub const WATCHES_EACH_FOLDER: bool = false;
 
+pub fn watch_limit() -> Option<usize> {
+    None
+}
+
 /// These systems do not tell who has a file open.
 pub struct WriterWatch;
 

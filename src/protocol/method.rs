@@ -43,6 +43,7 @@ macro_rules! client_methods {
             "approval/list": ApprovalList => Page<Approval>,
             "model/list": ModelList => ModelPage,
             "server/status": ServerStatus => ServerState,
+            "server/check": ServerCheck => Checkup,
         }
     };
 }
@@ -275,6 +276,9 @@ wire! {
 
     /// Describes this process.
     pub struct ServerStatus {}
+
+    /// Examines the sandbox, attribution, watch limits and database. It reads the whole database.
+    pub struct ServerCheck {}
 
     /// Asks the editor to save a buffer that an edit was applied to.
     pub struct BufferSave {

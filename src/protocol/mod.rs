@@ -1,6 +1,7 @@
 //! The plain types that cross the wire. This module is the one source of `schema/`.
 
 mod agent_path;
+mod check;
 mod error;
 mod event;
 mod ids;
@@ -13,6 +14,7 @@ mod page;
 mod thread;
 
 pub use agent_path::AgentPath;
+pub use check::*;
 pub use error::{Error, ErrorKind, Result};
 pub use event::*;
 pub use ids::*;

@@ -39,6 +39,14 @@ impl Output {
         text
     }
 
+    /// Marks a character that the end of the output cut short.
+    pub fn finish(&mut self) {
+        let mut rest = String::with_capacity(8);
+        let _ =
+            std::mem::replace(&mut self.decoder, UTF_8.new_decoder()).decode_to_string(&[], &mut rest, true);
+        self.push(rest.as_bytes());
+    }
+
     pub fn is_empty(&self) -> bool {
         self.head.is_empty()
     }

@@ -110,6 +110,7 @@ impl Shell {
         };
         let code = process.run(stop).await?;
         let _ = tokio::time::timeout(DRAIN, self.copy(job, &mut output, streams_to)).await;
+        job.output.lock().finish();
         Ok(cut_short.unwrap_or(Ending::Exited(code)))
     }
 

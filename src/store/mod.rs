@@ -75,6 +75,17 @@ impl Store {
         })
     }
 
+    /// Reads every page, and makes sure that a write can begin.
+    pub fn verify(&self) -> Result<()> {
+        match self.read(|db| db.one("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0)))? {
+            Some(fault) if fault != "ok" => {
+                let code = rusqlite::ffi::Error::new(rusqlite::ffi::SQLITE_CORRUPT);
+                Err(self.explain(rusqlite::Error::SqliteFailure(code, Some(fault.replace('\n', " ")))))
+            }
+            _ => self.write(|_| Ok(())),
+        }
+    }
+
     fn explain(&self, cause: rusqlite::Error) -> Error {
         let error = explain(&self.file(), &cause);
         if is_damage(&cause) {

@@ -21,3 +21,13 @@ fn check<T: Into<i64>>(result: T) -> std::io::Result<i64> {
 
 /// inotify watches one folder at a time, and reports all of them in one order.
 pub const WATCHES_EACH_FOLDER: bool = true;
+
+/// How many folders all the user's programs together may watch.
+pub fn watch_limit() -> Option<usize> {
+    let read = |file| std::fs::read_to_string(file).ok()?.trim().parse().ok();
+    // The second is the limit of this user namespace.
+    ["/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"]
+        .into_iter()
+        .filter_map(read)
+        .min()
+}

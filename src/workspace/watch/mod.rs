@@ -157,6 +157,15 @@ impl Workspace {
         }
     }
 
+    /// How many files and folders there are to follow.
+    pub fn size(&self) -> Result<(usize, usize)> {
+        listing::list(self, "", 1).map(|listing| (listing.files.len(), listing.folders.len()))
+    }
+
+    pub fn try_watcher(&self) -> notify::Result<()> {
+        self.new_watcher().map(drop)
+    }
+
     /// Waits until the baseline is complete.
     pub async fn baseline(self: &Arc<Self>) {
         let signals = self.watch.signals.clone();

@@ -78,7 +78,7 @@ fn the_users_write_during_a_supervised_command_is_not_the_commands() {
     root.call("shell_job", json!({"id": id, "stop": true}));
     let authors = |path| json!(client.list("change/list", json!({"path": path})));
     assert_fits(&authors("own"), json!([{"authors": [{"agentPath": "/root"}]}]));
-    assert_fits(&authors("users"), json!([{"cause": "write", "authors": [{"type": "external"}]}]));
+    assert_fits(&authors("users"), json!([{"cause": "write", "authors": [{"kind": "external"}]}]));
 }
 
 #[test]

@@ -143,7 +143,7 @@ fn network_and_writable_widen_the_bounds_and_no_further() {
 fn an_explorer_and_a_read_only_turn_cannot_write_even_with_the_sandbox_off() {
     for (machine, sandbox) in machines::all().flat_map(|machine| [(machine, "workspace"), (machine, "off")]) {
         let scene @ Scene { root, project, client, thread } =
-            &machine.scene(project().config(&format!("shell.sandbox = '{sandbox}'")));
+            &Scene::of(machine.prepare(project().config(&format!("shell.sandbox = '{sandbox}'"))));
         let explorer = spawn_with(scene, root, "e", json!({"agent_type": "explorer"}));
         scene.end_turn("done");
         let mut turn = input(thread, "look");

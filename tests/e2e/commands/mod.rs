@@ -7,6 +7,7 @@ mod authors;
 #[cfg(feature = "linux")]
 mod bounds;
 mod check;
+mod doctor;
 #[cfg(feature = "linux")]
 mod machines;
 mod processes;

@@ -1,0 +1,67 @@
+//! `warpweft doctor`: says what works here, and how to fix what does not.
+
+use std::process::ExitCode;
+
+use super::client::{Client, current_folder};
+use super::output::say;
+use super::text::{BOLD, GREEN, RED, YELLOW, indent, paint, plain};
+use crate::app::Options;
+use crate::config::{Config, Home};
+use crate::protocol::method::*;
+use crate::protocol::{Check, Health, Result};
+
+/// Fails if a check does. A warning is no failure.
+pub async fn run() -> Result<ExitCode> {
+    let mut has_failed = false;
+    examine(|check| {
+        has_failed |= check.health == Health::Failed;
+        show(&check)
+    })
+    .await?;
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+async fn examine(mut report: impl FnMut(Check) -> Result<()>) -> Result<()> {
+    let home = Home::find()?;
+    let (file, config) = (home.config_file(), Config::load(&home));
+    report(match &config {
+        Ok(_) if file.exists() => Health::Ok.of("config", file.display()),
+        Ok(_) => Health::Ok.of("config", format!("the defaults, as there is no {}", file.display())),
+        Err(cause) => Health::Failed.of(
+            "config",
+            format!("{cause}\nUntil that is fixed, the model is not checked and the defaults apply below."),
+        ),
+    })?;
+    let has_config = config.is_ok();
+    let options =
+        Options { workspace: current_folder()?, config: config.unwrap_or_default(), home, watch: false };
+    let client = match Client::open(options) {
+        Ok(client) => client,
+        Err(cause) => {
+            return report(Health::Failed.of("database", format!("{cause}\nThe other checks need it.")));
+        }
+    };
+    client.call(ServerCheck {}).await?.checks.into_iter().try_for_each(&mut report)?;
+    if has_config {
+        models(&client).await?.into_iter().try_for_each(report)?;
+    }
+    client.close().await;
+    Ok(())
+}
+
+//MODELS
+async fn models(_: &Client) -> Result<Vec<Check>> {
+    Ok(Vec::new())
+}
+//END
+
+fn show(Check { name, health, message }: &Check) -> Result<()> {
+    const MARGIN: usize = 19;
+    let mark = match health {
+        Health::Ok => paint(GREEN, "ok  "),
+        Health::Warning => paint(YELLOW, "warn"),
+        Health::Failed => paint(RED, "FAIL"),
+    };
+    let message = indent(&" ".repeat(MARGIN), &plain(message));
+    say(format!("{mark}  {}  {}", paint(BOLD, format!("{name:11}")), message.trim_start()))
+}
