@@ -8,7 +8,7 @@ use super::text::{BOLD, GREEN, RED, YELLOW, indent, paint, plain};
 use crate::app::Options;
 use crate::config::{Config, Home};
 use crate::protocol::method::*;
-use crate::protocol::{Check, Health, Result};
+use crate::protocol::{Check, Health, PageParams, Result};
 
 /// Fails if a check does. A warning is no failure.
 pub async fn run() -> Result<ExitCode> {
@@ -49,11 +49,32 @@ async fn examine(mut report: impl FnMut(Check) -> Result<()>) -> Result<()> {
     Ok(())
 }
 
-//MODELS
-async fn models(_: &Client) -> Result<Vec<Check>> {
-    Ok(Vec::new())
+/// Each provider is asked for its list of models, which costs no tokens.
+async fn models(client: &Client) -> Result<Vec<Check>> {
+    let (mut page, mut default) = (PageParams::default(), None);
+    let mut problems = loop {
+        let listed = client.call(ModelList { page: page.clone() }).await?;
+        default = default.or(listed.page.data.into_iter().find(|model| model.is_default));
+        page.cursor = listed.page.next_cursor;
+        if default.is_some() || page.cursor.is_none() {
+            break listed.problems;
+        }
+    };
+    let chosen = match default {
+        None => Health::Failed.of(
+            "model",
+            "none is chosen\nFix: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or `model` in the config.",
+        ),
+        Some(model) => match problems.extract_if(.., |problem| problem.provider == model.provider).next() {
+            Some(problem) => Health::Failed.of("model", format!("{}: {}", model.id, problem.message)),
+            None => Health::Ok.of("model", format!("{}: its provider answers", model.id)),
+        },
+    };
+    let others = problems
+        .iter()
+        .map(|problem| Health::Warning.of("provider", format!("{}: {}", problem.provider, problem.message)));
+    Ok([chosen].into_iter().chain(others).collect())
 }
-//END
 
 fn show(Check { name, health, message }: &Check) -> Result<()> {
     const MARGIN: usize = 19;

@@ -34,6 +34,17 @@ fn what_a_machine_lacks_is_named_with_its_fix() {
 }
 
 #[test]
+fn a_provider_that_cannot_be_used_fails_only_if_the_model_is_its() {
+    let report = doctor(&project().config("providers.chat.api_key_env = 'UNSET_KEY'"), 0);
+    assert_has(&report, &["ok    model", "warn  provider", "set the environment variable UNSET_KEY"]);
+
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("providers.responses.base_url = 'http://{}/v1'", listener.local_addr().unwrap());
+    std::thread::spawn(move || listener.incoming().for_each(drop));
+    assert_has(&doctor(&project().config(&url), 1), &["FAIL  model", "responses/"]);
+}
+
+#[test]
 fn a_broken_config_fails_and_the_rest_is_still_checked() {
     let project = project();
     let config = std::fs::read_to_string(project.config_file()).unwrap();

@@ -101,6 +101,11 @@ fn serve(state: &Watched<State>, stream: &Arc<TcpStream>) -> Option<()> {
                 line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().into()))
             })
             .collect();
+        if path.contains("/models") {
+            let list = "HTTP/1.1 200 OK\r\ncontent-length: 11\r\n\r\n{\"data\":[]}";
+            (&**stream).write_all(list.as_bytes()).ok()?;
+            continue;
+        }
         let length = headers.get("content-length").and_then(|length: &String| length.parse().ok());
         let mut body = vec![0; length?];
         reader.read_exact(&mut body).ok()?;
