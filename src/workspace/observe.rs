@@ -3,7 +3,6 @@
 use super::buffers::{Saved, Unsaved};
 use super::disk::{self, OnDisk};
 use super::ledger::{Batch, Ledger};
-use super::text::Side;
 use super::{Workspace, conflict, undo};
 use crate::protocol::{Author, Cause, Change, ChangeId, Error, Result, Timestamp};
 use crate::store::{Blob, ChangeFilter, Db, FileRecord, NewChange, Packed};
@@ -190,8 +189,7 @@ impl Ledger<'_> {
         let mut work = db.changes(ChangeFilter::Since(&change.path, ChangeId(first.0 - 1)))?;
         work.retain(|stored| matches!(stored.change.authors[..], [Author::Agent { turn_id, .. }] if turns.contains(&turn_id)));
         // A version that was too large to keep has no lines to lose.
-        let view =
-            db.content(change.before).and_then(|before| undo::revert(db, before, &work, Some(Side::Current)));
+        let view = db.content(change.before).and_then(|before| undo::missing(db, before, &work));
         let Ok(view) = view else { return Ok(()) };
         conflict::keep_overwritten(
             db,

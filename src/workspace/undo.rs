@@ -2,26 +2,39 @@
 
 use std::collections::BTreeMap;
 
-use super::Workspace;
 use super::commit::{Write, retry};
-use super::text::Side;
-use super::versions::merge_files;
+use super::versions::{as_base, merge_files, texts};
+use super::{Workspace, text};
 use crate::protocol::{Author, Cause, Change, ErrorKind, Result, Version};
 use crate::store::{Blob, ChangeFilter, Db, StoredChange};
 
-/// `file` without `changes`, which are of that one file and oldest first. `side` wins where later
-/// work overlaps them; without one that is an error.
-pub(super) fn revert(
-    db: &Db,
-    mut file: Option<Blob>,
-    changes: &[StoredChange],
-    side: Option<Side>,
-) -> Result<Option<Blob>> {
-    for run in changes.chunk_by(|a, b| a.change.after == b.change.before).rev() {
-        let (first, last) = (&run[0].change, &run[run.len() - 1].change);
+/// The first and last change of each unbroken run, newest run first. `changes` are of one file, oldest first.
+fn runs(changes: &[StoredChange]) -> impl Iterator<Item = (&Change, &Change)> {
+    let runs = changes.chunk_by(|a, b| a.change.after == b.change.before).rev();
+    runs.map(|run| (&run[0].change, &run[run.len() - 1].change))
+}
+
+/// `file` as someone has it who missed `changes`.
+pub(super) fn missing(db: &Db, mut file: Option<Blob>, changes: &[StoredChange]) -> Result<Option<Blob>> {
+    for (first, last) in runs(changes) {
+        let (before, after) = (db.content(first.before)?, db.content(last.after)?);
+        if file == after {
+            file = before;
+        } else if file.is_some()
+            && let Some([now, before, after]) = texts([&file, &before, &after].map(Option::as_ref))
+        {
+            file = Some(as_base(&now, text::missing(&now.body, &before.body, &after.body)));
+        }
+    }
+    Ok(file)
+}
+
+/// `file` without `changes`. It is an error if later work overlaps them.
+fn revert(db: &Db, mut file: Option<Blob>, changes: &[StoredChange]) -> Result<Option<Blob>> {
+    for (first, last) in runs(changes) {
         let (before, after) = (db.content(first.before)?, db.content(last.after)?);
         let Some(reverted) =
-            merge_files(&first.path, [after.as_ref(), file.as_ref(), before.as_ref()], side)?
+            merge_files(&first.path, [after.as_ref(), file.as_ref(), before.as_ref()], None)?
         else {
             let later = db.changes(ChangeFilter::Since(&first.path, last.id))?;
             let others =
@@ -78,7 +91,7 @@ impl Workspace {
             let mut writes = Vec::new();
             for (path, changes) in &files {
                 let present = ledger.present(&self.resolve_for_write(path)?)?;
-                let after = ledger.read(|db| revert(db, present.content.clone(), changes, None))?;
+                let after = ledger.read(|db| revert(db, present.content.clone(), changes))?;
                 let mode = if present.disk.is_some() { present.mode } else { changes[0].mode };
                 writes.push(Write { present, after, mode });
             }

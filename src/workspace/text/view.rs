@@ -1,9 +1,10 @@
 //! How an agent's view of a file moves. It takes in only lines that the agent was shown or wrote,
 //! so a later rewrite from memory cannot drop another author's work unnoticed.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
-use super::merge::join;
+use super::merge::{Region, join};
 use super::{Merge, Side, hunks, lines};
 
 /// The view after the agent was shown the lines `shown` of `current`.
@@ -38,6 +39,20 @@ pub fn after_edit(view: &str, current: &str, edited: &str) -> String {
     let replaced: Vec<_> = hunks(&lines(current), &lines(edited)).into_iter().map(|hunk| hunk.old).collect();
     let view = vouch(view, current, &replaced);
     Merge::new(current, &view, edited).preferring(Side::Proposed)
+}
+
+/// `file` as someone has it who missed the change from `before` to `after`, and with it any later work
+/// among its lines. Lines that replaced all of it are no part of it.
+pub fn missing(file: &str, before: &str, after: &str) -> String {
+    let merge = Merge::new(after, file, before);
+    let has_survivor = |region: &Region| {
+        let old: HashSet<_> = merge.proposed[region.proposed.clone()].iter().collect();
+        let now: HashSet<_> = merge.current[region.current.clone()].iter().collect();
+        merge.base[region.base.clone()].iter().any(|line| now.contains(line) && !old.contains(line))
+    };
+    let is_missed =
+        |region: &&Region| region.winner.map_or_else(|| has_survivor(region), |side| side == Side::Proposed);
+    merge.taking(merge.regions.iter().filter(is_missed))
 }
 
 #[cfg(test)]

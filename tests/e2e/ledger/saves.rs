@@ -87,6 +87,17 @@ fn dropped_lines_of_a_running_agent_are_kept_until_all_are_back() {
 }
 
 #[test]
+fn so_are_those_that_another_author_wrote_between() {
+    let Scene { root, project, client, .. } = &scene();
+    set_line(root, 5, "ONE\nTWO");
+    project.write(FILE, lines(&[(5, "ONE\nBETWEEN\nTWO")]));
+    settle(project, client);
+    assert_no_conflict(client);
+    project.write(FILE, lines(&[]));
+    assert_keeps(client, lines(&[(5, "ONE\nBETWEEN\nTWO")]));
+}
+
+#[test]
 fn deleting_a_running_agents_file_is_a_conflict() {
     let Scene { root, project, client, .. } = &Scene::of(Project::new().file("twin", "same\n"));
     root.write("new", "same\n");
