@@ -1,7 +1,7 @@
 //! What it takes to start a command, on any system.
 
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{ExitStatus, Stdio};
 
 use serde::{Deserialize, Serialize};
 
@@ -65,4 +65,13 @@ impl Launch {
             };
         }
     }
+}
+
+/// As a shell reports it: 128 and the number of the signal, for a process that one killed.
+pub(super) fn exit_code(status: ExitStatus) -> i32 {
+    #[cfg(unix)]
+    if let Some(signal) = std::os::unix::process::ExitStatusExt::signal(&status) {
+        return 128 + signal;
+    }
+    status.code().unwrap_or(128)
 }

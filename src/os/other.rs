@@ -86,6 +86,6 @@ impl Process {
             _ = stop => {}
         }
         let _ = self.child.start_kill();
-        Ok(self.child.inner_mut().wait().await?.code().unwrap_or(128))
+        self.child.inner_mut().wait().await.map(super::exit_code)
     }
 }

@@ -54,7 +54,7 @@ impl Process {
             _ = self.launcher.wait() => {}
             _ = stop => self.control.shutdown(Shutdown::Write)?,
         }
-        Ok(self.launcher.wait().await?.code().unwrap_or(128))
+        self.launcher.wait().await.map(crate::os::exit_code)
     }
 }
 
