@@ -5,6 +5,7 @@ pub mod agent;
 pub mod app;
 pub mod cli;
 pub mod config;
+pub mod guidance;
 pub mod model;
 pub mod os;
 pub mod outbox;

@@ -1,7 +1,9 @@
 //! One thread's turn: a loop of steps, each a model request and then its tool calls. It knows no team.
 
 mod calls;
+mod compaction;
 mod history;
+mod inbox;
 mod progress;
 pub mod prompt;
 mod turn;

@@ -10,6 +10,8 @@ pub(super) struct Relay<'a> {
     pub outbox: &'a Outbox,
     pub thread_id: ThreadId,
     pub turn_id: TurnId,
+    /// For a response that is no part of the conversation.
+    pub is_silent: bool,
     /// What the client has been shown.
     pub shown: Vec<(ItemId, Stream, String)>,
 }
@@ -31,7 +33,7 @@ impl Relay<'_> {
 
 impl Progress for Relay<'_> {
     fn delta(&mut self, id: ItemId, stream: Stream, text: &str) {
-        let Self { outbox, thread_id, turn_id, .. } = *self;
+        let Self { outbox, thread_id, turn_id, is_silent: false, .. } = *self else { return };
         match self.shown.iter_mut().rfind(|(shown, ..)| *shown == id) {
             Some((.., so_far)) => so_far.push_str(text),
             None => {

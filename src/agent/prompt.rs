@@ -8,20 +8,39 @@ use crate::protocol::{AgentPath, ContextKind, Input, Item};
 use crate::tools::Services;
 
 const INSTRUCTIONS: &str = concat!(include_str!("../prompts/base.md"), include_str!("../prompts/team.md"));
+const SKILLS: &str = "Skills. Load one with the skill tool before you do what it covers.";
 const CHILD: &str = include_str!("../prompts/child.md");
 
 pub fn instructions(config: &Config) -> &str {
     config.agent.instructions.as_deref().unwrap_or(INSTRUCTIONS)
 }
 
-/// `None` when the config replaces the instructions.
-pub fn environment(services: &Services) -> Option<Item> {
-    let text = format!(
+/// Where the agent works, and what people have written for it there.
+pub(super) fn environment(services: &Services) -> String {
+    let guidance = &services.guidance;
+    let list = |heading: &str, rows: Vec<(String, String)>| {
+        let rows: String =
+            rows.iter().map(|(name, description)| format!("\n- {name}: {description}")).collect();
+        (!rows.is_empty()).then(|| format!("[{heading}]{rows}"))
+    };
+    let place = format!(
         "[Environment]\nWorkspace: {}\nSystem: {}",
         services.workspace.root().display(),
         std::env::consts::OS
     );
-    services.config.agent.instructions.is_none().then(|| Item::context(ContextKind::Environment, text))
+    let roles = list(
+        "More values for agent_type",
+        guidance.custom_roles().into_iter().map(|role| (role.name, role.description)).collect(),
+    );
+    let skills =
+        list(SKILLS, guidance.skills().into_iter().map(|skill| (skill.name, skill.description)).collect());
+    [place]
+        .into_iter()
+        .chain(roles)
+        .chain(skills)
+        .chain(guidance.general_instructions())
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 /// Tells a child who it is.

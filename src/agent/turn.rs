@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::inbox::Briefed;
 use super::progress::Relay;
 use super::{History, prompt};
-use crate::model::{Model, Reply, Request};
-use crate::protocol::{ChangeId, ContextKind, Effort, Event, Item, ItemBody, MailState, Result, Usage};
+use crate::model::{Entry, Model, Reply, Request, ToolSpec};
+use crate::protocol::{Effort, ErrorKind, Event, Item, ItemBody, Result, Usage};
 use crate::store::{ItemRecord, Unread};
 use crate::tools::{Toolset, TurnContext};
 use crate::workspace::Actor;
@@ -20,6 +21,10 @@ pub trait Host: Send + Sync {
     fn charge(&self, usage: Usage, goes_on: bool);
     /// Why no more requests may be made, if that is so.
     fn out_of_budget(&self) -> Option<String>;
+    /// Whether the user has asked for a compaction since the last call.
+    fn take_compaction_request(&self) -> bool;
+    /// The thread's children and open conflicts, if it has any.
+    fn situation(&self) -> Option<String>;
 }
 
 pub enum Outcome {
@@ -33,19 +38,21 @@ pub enum Outcome {
 pub struct Turn<'a> {
     /// Its `item` is replaced for each tool call.
     pub actor: Actor,
-    pub context: Arc<TurnContext>,
+    pub context: &'a Arc<TurnContext>,
     pub host: &'a dyn Host,
     pub history: &'a mut History,
     pub model: Model,
     pub effort: Option<Effort>,
     pub tools: Toolset,
+    /// It was started just to compact, and reads no input.
+    pub only_compacts: bool,
 }
 
-impl Turn<'_> {
+impl<'a> Turn<'a> {
     pub async fn run(mut self) -> Result<Outcome> {
-        let context = self.context.clone();
+        let context = self.context;
         let _running = context.services.workspace.running(self.actor.turn);
-        let mut noticed = ChangeId(0);
+        let (mut briefed, mut has_overflowed) = (Briefed::default(), false);
         loop {
             context.cancel.run_until_cancelled(context.services.outbox.room()).await;
             if context.cancel.is_cancelled() {
@@ -54,9 +61,29 @@ impl Turn<'_> {
             if let Some(reason) = self.host.out_of_budget() {
                 return Ok(Outcome::Interrupted(Some(reason)));
             }
-            self.deliver(&mut noticed)?;
-            let Some(Reply { items, usage, cut_off }) = self.ask_model().await? else { continue };
+            // Before the inbox is read, so that new input is seen as written.
+            if self.host.take_compaction_request() || self.is_crowded() {
+                self.compact(false).await?;
+                briefed = Briefed::default();
+                continue;
+            }
+            if self.only_compacts {
+                return Ok(Outcome::Completed(String::new()));
+            }
+            self.deliver(&mut briefed)?;
+            let Reply { items, usage, cut_off } = match self.ask_model().await {
+                Ok(Some(reply)) => reply,
+                Ok(None) => continue,
+                Err(error) if error.kind == ErrorKind::ContextOverflow && !has_overflowed => {
+                    self.compact(true).await?;
+                    (briefed, has_overflowed) = (Briefed::default(), true);
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            has_overflowed = false;
             let has_calls = items.iter().any(|item| matches!(item.body, ItemBody::ToolCall(_)));
+            self.history.counted(usage.input_tokens);
             self.host.charge(usage, has_calls);
             let answer = final_text(&items);
             self.act_on(items).await?;
@@ -67,76 +94,61 @@ impl Turn<'_> {
             }
             // Mail that came during the final answer waits, but the user's steering is answered.
             if !has_calls && self.host.unread().user_input == 0 {
+                if self.host.take_compaction_request() {
+                    self.compact(false).await?;
+                }
                 return Ok(Outcome::Completed(answer));
             }
         }
     }
 
-    /// Moves the inbox into the history in one transaction, and adds a notice of changed files.
-    fn deliver(&mut self, noticed: &mut ChangeId) -> Result<()> {
-        let Actor { thread, turn, .. } = self.actor;
-        let context = self.context.clone();
-        let (workspace, outbox) = (&context.services.workspace, &context.services.outbox);
-        let has_moved = std::mem::replace(noticed, workspace.last_change()) != *noticed;
-        let notice = if has_moved { workspace.notice(thread)? } else { None };
-        if notice.is_none() && self.host.unread() == Unread::default() {
-            return Ok(());
+    pub(super) fn relay(&self) -> Relay<'a> {
+        let (thread_id, turn_id) = (self.actor.thread, self.actor.turn);
+        Relay {
+            outbox: &self.context.services.outbox,
+            thread_id,
+            turn_id,
+            is_silent: false,
+            shown: Vec::new(),
         }
-        let records: Vec<ItemRecord> = self.context.store.write(|db| {
-            let notice = notice.as_ref().map(|(text, _)| Item::context(ContextKind::Notice, text));
-            db.take_inbox(thread)?
-                .into_iter()
-                .chain(notice)
-                .map(|item| db.append_item(thread, turn, item.id, item))
-                .collect()
-        })?;
-        self.host.delivered();
-        for record in records {
-            if let ItemBody::Mail(mail) = &record.item.body {
-                tracing::info!(mail_id = %record.item.id, kind = ?mail.kind, trigger_turn = mail.trigger_turn, "mail delivered");
-                outbox.emit(Event::AgentMail {
-                    thread_id: thread,
-                    mail_id: record.item.id,
-                    state: MailState::Delivered,
-                    mail: mail.clone(),
-                });
-            }
-            self.complete(record);
-        }
-        notice.map_or(Ok(()), |(_, up_to)| workspace.store().write(|db| db.set_told(thread, up_to)))
     }
 
-    /// `None` if the turn is cancelled first. Text that the client was shown is kept either way.
-    async fn ask_model(&mut self) -> Result<Option<Reply>> {
-        let context = self.context.clone();
-        let mut relay = Relay {
-            outbox: &context.services.outbox,
-            thread_id: self.actor.thread,
-            turn_id: self.actor.turn,
-            shown: Vec::new(),
-        };
+    /// `None` if the turn is cancelled first.
+    pub(super) async fn request(
+        &self,
+        history: &[Arc<Entry>],
+        tools: &[&ToolSpec],
+        relay: &mut Relay<'_>,
+    ) -> Result<Option<Reply>> {
+        let instructions = prompt::instructions(&self.context.services.config);
         let request = Request {
-            instructions: prompt::instructions(&context.services.config),
-            tools: &self.tools.offered(),
-            history: self.history.entries(),
+            instructions,
+            tools,
+            history,
             agent: &self.actor.path,
-            root: context.root,
+            root: self.context.root,
             effort: self.effort,
         };
-        let reply = tokio::select! {
+        tokio::select! {
             biased;
-            () = context.cancel.cancelled() => Ok(None),
-            reply = self.model.respond(request, &mut relay) => reply.map(Some),
-        };
+            () = self.context.cancel.cancelled() => Ok(None),
+            reply = self.model.respond(request, relay) => reply.map(Some),
+        }
+    }
+
+    /// Text that the client was shown is kept even if the response does not end.
+    async fn ask_model(&mut self) -> Result<Option<Reply>> {
+        let mut relay = self.relay();
+        let reply = self.request(self.history.entries(), &self.tools.offered(), &mut relay).await;
+        let Relay { outbox, thread_id, turn_id, .. } = relay;
         let mut shown = relay.into_partial_items();
         match &reply {
             // What only a failed attempt had is no part of the history, but the client saw it begin.
             Ok(Some(reply)) => {
                 shown.retain(|item| reply.items.iter().all(|kept| kept.id != item.id));
-                let (thread_id, turn_id) = (self.actor.thread, self.actor.turn);
-                shown.into_iter().for_each(|item| {
-                    context.services.outbox.emit(Event::ItemCompleted { thread_id, turn_id, item })
-                });
+                shown
+                    .into_iter()
+                    .for_each(|item| outbox.emit(Event::ItemCompleted { thread_id, turn_id, item }));
             }
             _ => self.act_on(shown).await?,
         }
@@ -155,7 +167,7 @@ impl Turn<'_> {
     }
 }
 
-fn final_text(items: &[Item]) -> String {
+pub(super) fn final_text(items: &[Item]) -> String {
     let texts = items.iter().filter_map(|item| match &item.body {
         ItemBody::Message { text, is_final: true } => Some(text.as_str()),
         _ => None,

@@ -9,10 +9,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::{Config, Home};
+use crate::guidance::Guidance;
 use crate::model::Models;
 use crate::outbox::Outbox;
 use crate::protocol::method::{ApprovalList, Method, ModelList, ServerState, ServerStatus};
-use crate::protocol::{Approval, ApprovalId, ModelPage, Page, Result};
+use crate::protocol::{Approval, ApprovalId, Event, ModelPage, Page, Result};
 use crate::shell::Shell;
 use crate::team::{Registry, Team};
 use crate::tools::Services;
@@ -50,9 +51,11 @@ impl App {
         }
         let config = Arc::new(config);
         let models = Models::new(config.clone());
+        let guidance = Guidance::new(home, workspace.clone(), config.is_trusted, outbox.clone());
+        config.warning.iter().for_each(|warning| outbox.emit(Event::warning(warning)));
         let shell =
             Arc::new(Shell::new(config.clone(), workspace.clone(), outbox.clone(), models.key_variables()));
-        let services = Arc::new(Services { models, config, workspace, shell, outbox });
+        let services = Arc::new(Services { models, config, workspace, shell, guidance, outbox });
         Ok(Arc::new(Self { team: Team::new(services.clone()), services }))
     }
 
@@ -106,6 +109,7 @@ impl Handle for ServerStatus {
             version: env!("CARGO_PKG_VERSION").into(),
             workspace: workspace.root().display().to_string(),
             model: app.services.models.default_name().map(String::from),
+            trusted: app.services.config.is_trusted,
             database: workspace.store().file().display().to_string(),
             loaded_threads: total(Registry::loaded),
             slots_in_use: total(Registry::slots_in_use),

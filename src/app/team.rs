@@ -6,7 +6,9 @@ use crate::protocol::{Agent, Item, Page, Result, Thread, ThreadId};
 use crate::team::Sender;
 
 fn agent(app: &App, id: ThreadId) -> Result<AgentResult> {
-    app.team.inspect(id, |registry| Ok(AgentResult { agent: registry.agent(id)? }))
+    app.team.inspect(id, |registry| {
+        Ok(AgentResult { agent: registry.agent(id)?, subtree_usage: registry.subtree_usage(id)? })
+    })
 }
 
 impl Handle for ThreadStart {
@@ -39,6 +41,12 @@ impl Handle for ThreadRead {
 impl Handle for ThreadFork {
     async fn handle(self, app: &App) -> Result<ThreadResult> {
         Ok(ThreadResult { thread: app.team.fork_thread(self.thread_id)? })
+    }
+}
+
+impl Handle for ThreadCompact {
+    async fn handle(self, app: &App) -> Result<TurnResult> {
+        Ok(TurnResult { turn: app.team.tree(self.thread_id)?.compact(self.thread_id)? })
     }
 }
 
@@ -91,7 +99,7 @@ impl Handle for AgentRead {
 
 impl Handle for AgentSpawn {
     async fn handle(self, app: &App) -> Result<AgentResult> {
-        Ok(AgentResult { agent: app.team.tree(self.thread_id)?.spawn(self)?.agent })
+        agent(app, app.team.tree(self.thread_id)?.spawn(self)?.agent.thread_id)
     }
 }
 

@@ -24,8 +24,8 @@ impl Client {
 
     /// Opens the current folder with the user's settings.
     pub fn here(watch: bool) -> Result<Self> {
-        let home = Home::find()?;
-        Self::open(Options { workspace: current_folder()?, config: Config::load(&home)?, home, watch })
+        let (home, workspace) = (Home::find()?, current_folder()?);
+        Self::open(Options { config: Config::load(&home, &workspace, false)?, workspace, home, watch })
     }
 
     /// Does one piece of work in the current folder. Of the events, only warnings are shown.

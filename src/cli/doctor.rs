@@ -23,7 +23,7 @@ pub async fn run() -> Result<ExitCode> {
 
 async fn examine(mut report: impl FnMut(Check) -> Result<()>) -> Result<()> {
     let home = Home::find()?;
-    let (file, config) = (home.config_file(), Config::load(&home));
+    let (file, config) = (home.config_file(), Config::load(&home, &current_folder()?, false));
     report(match &config {
         Ok(_) if file.exists() => Health::Ok.of("config", file.display()),
         Ok(_) => Health::Ok.of("config", format!("the defaults, as there is no {}", file.display())),

@@ -16,6 +16,7 @@ mod text;
 mod threads;
 mod transcript;
 mod tree;
+mod trust;
 
 use std::process::ExitCode;
 
@@ -60,6 +61,8 @@ enum Command {
     Upkeep(Upkeep),
     /// Check the config, model, sandbox, watch limits and database, and say how to fix each
     Doctor,
+    /// Let this folder's .warpweft/config.toml set providers, MCP servers and the sandbox
+    Trust(trust::Args),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(warpweft completions bash)")]
     Completions {
@@ -112,6 +115,7 @@ impl Command {
             Self::Demo => return demo::run().await,
             Self::Doctor => return doctor::run().await,
             Self::Upkeep(command) => Client::once(async |client| command.run(client).await).await?,
+            Self::Trust(args) => args.run()?,
             Self::Completions { shell } => {
                 // The generator panics if its writer fails, so it does not get stdout.
                 let mut script = Vec::new();

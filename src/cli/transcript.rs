@@ -75,6 +75,7 @@ fn parts(body: &ItemBody) -> (String, &str) {
     match body {
         ItemBody::UserMessage { text, .. } => ("User".into(), text),
         ItemBody::Context { kind: ContextKind::Notice, text } => ("Notice".into(), text),
+        ItemBody::Context { kind: ContextKind::Summary, text } => ("Summary".into(), text),
         ItemBody::Context { text, .. } => ("Context".into(), text),
         ItemBody::Mail(mail) => (mail_heading(mail), &mail.text),
         ItemBody::Message { text, is_final } => (if *is_final { "Answer" } else { "Comment" }.into(), text),

@@ -2,6 +2,7 @@
 
 mod home;
 mod load;
+mod trust;
 
 use std::collections::BTreeMap;
 
@@ -10,6 +11,7 @@ use serde::Deserialize;
 
 use crate::protocol::Effort;
 pub use home::Home;
+pub use trust::workspace_config;
 
 /// The contents of `config.toml`.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -24,6 +26,12 @@ pub struct Config {
     pub agent: AgentConfig,
     pub limits: Limits,
     pub shell: ShellConfig,
+    /// Whether the workspace's own files may do all that the user's can.
+    #[serde(skip)]
+    pub is_trusted: bool,
+    /// Names the workspace's settings that were ignored.
+    #[serde(skip)]
+    pub warning: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -65,7 +73,7 @@ pub struct AgentConfig {
 }
 
 /// Limits per tree.
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Deserialize, serde::Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     /// Children in a turn at once.

@@ -34,6 +34,10 @@ wire! {
     pub enum ContextKind {
         /// The folder, system and rules that the agent works under.
         Environment,
+        /// The `AGENTS.md` of a folder that the agent has come to.
+        Instructions,
+        /// Stands in for the history before it. One with no text is a compaction that was given up.
+        Summary,
         /// Who a child is, and where its answer goes.
         Identity,
         /// Something that happened meanwhile, such as a change to a file that the agent read.

@@ -21,6 +21,7 @@ macro_rules! client_methods {
             "thread/resume": ThreadResume => ResumedThread,
             "thread/read": ThreadRead => Page<Item>,
             "thread/fork": ThreadFork => ThreadResult,
+            "thread/compact": ThreadCompact => TurnResult,
             "thread/rename": ThreadRename => ThreadResult,
             "thread/delete": ThreadDelete => Empty,
             "turn/start": TurnStart => TurnResult,
@@ -106,6 +107,11 @@ wire! {
 
     /// Starts a new root thread with this thread's history, and none of its children or mail.
     pub struct ThreadFork {
+        pub thread_id: ThreadId,
+    }
+
+    /// Replaces a thread's history with a summary: before the next step of its turn, or in a turn of its own.
+    pub struct ThreadCompact {
         pub thread_id: ThreadId,
     }
 
@@ -318,6 +324,8 @@ wire! {
 
     pub struct AgentResult {
         pub agent: Agent,
+        /// Its own and that of all its descendants.
+        pub subtree_usage: Usage,
     }
 
     pub struct Sent {
@@ -356,6 +364,8 @@ wire! {
         pub workspace: String,
         /// The default model, as `provider/model`.
         pub model: Option<String>,
+        /// Whether the workspace's own config may set whatever the user's can.
+        pub trusted: bool,
         /// The SQLite file.
         pub database: String,
         /// Threads whose history is in memory.

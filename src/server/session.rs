@@ -41,6 +41,8 @@ struct Initialize {
     workspace_folders: Option<Vec<Folder>>,
     #[serde(default)]
     capabilities: Value,
+    #[serde(default)]
+    initialization_options: Value,
 }
 
 #[derive(Deserialize)]
@@ -103,7 +105,8 @@ impl Session {
     }
 
     fn initialize(&mut self, params: &Params) -> Result<Value> {
-        let Initialize { root_uri, workspace_folders, capabilities } = params.parse()?;
+        let Initialize { root_uri, workspace_folders, capabilities, initialization_options } =
+            params.parse()?;
         let uri = root_uri.or_else(|| Some(workspace_folders?.into_iter().next()?.uri));
         let uri = uri.ok_or_else(|| {
             Error::invalid("there is no workspace: open a folder, and give it as rootUri or workspaceFolders")
@@ -113,7 +116,12 @@ impl Session {
             .map_err(|()| Error::invalid(format!("the workspace {uri} is no local folder")))?;
         let home = Home::find()?;
         let app = App::open(
-            Options { workspace: root.clone(), config: Config::load(&home)?, home, watch: true },
+            Options {
+                workspace: root.clone(),
+                config: Config::load(&home, &root, initialization_options["trustWorkspace"] == true)?,
+                home,
+                watch: true,
+            },
             self.client.outbox.clone(),
         )?;
         app.workspace().attach_editor(Box::new(documents::LspEditor::new(&self.client)));

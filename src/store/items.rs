@@ -48,7 +48,9 @@ impl Item {
     /// and not the work behind it.
     pub fn inheritable(&self) -> u8 {
         match &self.body {
-            ItemBody::UserMessage { .. } | ItemBody::Message { is_final: true, .. } => 2,
+            ItemBody::UserMessage { .. }
+            | ItemBody::Message { is_final: true, .. }
+            | ItemBody::Context { kind: ContextKind::Summary, .. } => 2,
             ItemBody::Context { kind: ContextKind::Environment, .. } => 1,
             _ => 0,
         }
@@ -91,26 +93,50 @@ impl Db<'_> {
 
     /// A thread's history as it stands: what it inherits, then its own items.
     pub fn segments(&self, thread: ThreadId, inherits: &[Segment]) -> Result<Vec<Segment>> {
-        let last: Option<i64> = self
-            .one("SELECT max(position) FROM items WHERE thread = ?", [thread], |row| row.get(0))?
-            .flatten();
-        let own = last.map(|last| Segment { thread, first: 0, last, with_environment: true });
-        Ok(inherits.iter().copied().chain(own).collect())
+        let sql = "SELECT segments, next FROM compactions WHERE thread = ?";
+        let compacted = self.one(sql, [thread], |row| Ok((json(row, 0)?, row.get(1)?)))?;
+        let (mut segments, first) = compacted.unwrap_or_else(|| (inherits.to_vec(), 0));
+        let last = self.last_position(thread)?.filter(|&last| last >= first);
+        segments.extend(last.map(|last| Segment { thread, first, last, with_environment: true }));
+        Ok(segments)
     }
 
-    /// The position at which each turn starts in a segment of `reader`'s history, newest first.
-    pub fn turn_starts(&self, reader: ThreadId, part: &Segment) -> Result<Vec<i64>> {
-        let sql = "SELECT min(position) FROM items WHERE thread = ? AND position BETWEEN ? AND ? AND inheritable >= ? \
+    fn last_position(&self, thread: ThreadId) -> Result<Option<i64>> {
+        Ok(self
+            .one("SELECT max(position) FROM items WHERE thread = ?", [thread], |row| row.get(0))?
+            .flatten())
+    }
+
+    /// Makes the items at `positions` the whole of a thread's history so far.
+    pub fn compact(&self, thread: ThreadId, positions: &[i64]) -> Result<()> {
+        let segment = |&position| {
+            Ok(Segment {
+                thread: self.item(position)?.thread,
+                first: position,
+                last: position,
+                with_environment: true,
+            })
+        };
+        let segments: Vec<Segment> = positions.iter().map(segment).collect::<Result<_>>()?;
+        let next = self.last_position(thread)?.map_or(0, |last| last + 1);
+        self.run("INSERT OR REPLACE INTO compactions VALUES (?, ?, ?)", params![thread, Json(segments), next])
+            .map(drop)
+    }
+
+    /// The turns in a segment of `reader`'s history with the position at which each starts, newest first.
+    pub fn turn_starts(&self, reader: ThreadId, part: &Segment) -> Result<Vec<(i64, TurnId)>> {
+        let sql = "SELECT min(position), turn FROM items WHERE thread = ? AND position BETWEEN ? AND ? AND inheritable >= ? \
                    GROUP BY turn ORDER BY 1 DESC";
-        self.all(sql, params![part.thread, part.first, part.last, part.level(reader)], |row| row.get(0))
+        self.all(sql, params![part.thread, part.first, part.last, part.level(reader)], |row| {
+            Ok((row.get(0)?, row.get(1)?))
+        })
     }
 
     /// The positions of the items in a thread's history.
     pub fn history(&self, thread: ThreadId, inherits: &[Segment]) -> Result<Vec<i64>> {
         let sql = "SELECT position FROM items WHERE thread = ? AND position BETWEEN ? AND ? AND inheritable >= ? ORDER BY position";
-        let own = Segment { thread, first: 0, last: i64::MAX, with_environment: true };
         let mut positions = Vec::new();
-        for part in inherits.iter().chain([&own]) {
+        for part in self.segments(thread, inherits)? {
             let params = params![part.thread, part.first, part.last, part.level(thread)];
             positions.extend(self.all::<i64, Vec<_>>(sql, params, |row| row.get(0))?);
         }

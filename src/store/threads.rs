@@ -30,6 +30,10 @@ pub struct Identity {
     /// Lists of globs. A file that it writes must match one of each list.
     pub write_scopes: Vec<Vec<String>>,
     pub wake_parent: bool,
+    /// From its role and its ancestors' roles, as their files then read.
+    pub read_only: bool,
+    pub tools: Option<Vec<String>>,
+    pub instructions: String,
 }
 
 /// What its turns change.
@@ -143,6 +147,7 @@ impl Db<'_> {
     pub fn delete_tree(&self, root: ThreadId) -> Result<()> {
         for (table, column) in [
             ("grants", "root"),
+            ("compactions", "thread"),
             ("items", "thread"),
             ("inbox", "thread"),
             ("bases", "thread"),

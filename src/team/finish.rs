@@ -117,8 +117,10 @@ impl Tree {
     fn turn_end(&self, state: &State, id: ThreadId, answer: &str, stop: Option<&Stop>) -> Result<TurnEnd> {
         let child = &state.registry.get(id)?.record;
         let status = child.state.status;
+        let only_compacted = state.registry.get(id)?.turn.as_ref().is_some_and(|turn| turn.only_compacts);
         let report = match child.parent.map(|parent| state.registry.get(parent)).transpose()? {
             None => None,
+            Some(_) if only_compacted => None,
             Some(_) if status == Status::Interrupted && stop.is_some_and(|stop| stop.parent_knows) => None,
             Some(parent) if status == Status::Interrupted => {
                 let mail = interruption(child, parent.path());

@@ -1,5 +1,7 @@
 //! What a child inherits: references into its ancestors' histories, never copies.
 
+use std::collections::HashSet;
+
 use crate::protocol::method::ForkTurns;
 use crate::protocol::{Error, Result};
 use crate::store::{Db, Segment, ThreadRecord};
@@ -29,18 +31,19 @@ impl Fork {
 
     pub fn segments(self, db: &Db, parent: &ThreadRecord) -> Result<Vec<Segment>> {
         let all = || db.segments(parent.id, &parent.identity.inherits);
-        let mut wanted = match self {
+        let wanted = match self {
             Self::All => return all(),
             Self::Turns(0) => return Ok(Vec::new()),
             Self::Turns(count) => count,
         };
-        let mut segments = Vec::new();
+        let (mut segments, mut turns) = (Vec::new(), HashSet::new());
         for part in all()?.into_iter().rev() {
             let part = Segment { with_environment: false, ..part };
             let starts = db.turn_starts(parent.id, &part)?;
-            let taken = &starts[..wanted.min(starts.len())];
-            segments.extend(taken.last().map(|&first| Segment { first, ..part }));
-            wanted -= taken.len();
+            let taken = starts
+                .into_iter()
+                .filter(|(_, turn)| turns.contains(turn) || (turns.len() < wanted && turns.insert(*turn)));
+            segments.extend(taken.last().map(|(first, _)| Segment { first, ..part }));
         }
         segments.reverse();
         Ok(segments)

@@ -6,8 +6,8 @@
 mod finish;
 mod fork;
 mod mail;
+mod member;
 mod registry;
-mod roles;
 mod spawn;
 mod stop;
 mod threads;

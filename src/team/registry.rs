@@ -50,6 +50,9 @@ pub(super) struct ActiveTurn {
     pub usage: Usage,
     /// Set when someone ends the turn.
     pub stop: Option<Stop>,
+    pub wants_compaction: bool,
+    /// Such a turn has no result.
+    pub only_compacts: bool,
 }
 
 impl Node {
@@ -215,11 +218,6 @@ impl Registry {
         Ok(members)
     }
 
-    /// A thread, which need not be registered yet, and then its ancestors.
-    pub(super) fn lineage<'a>(&'a self, thread: &'a ThreadRecord) -> impl Iterator<Item = &'a ThreadRecord> {
-        std::iter::successors(Some(thread), |thread| Some(&self.nodes.get(&thread.parent?)?.record))
-    }
-
     /// Fails if the agent or one of its ancestors is closed.
     pub(super) fn check_open(&self, id: ThreadId) -> Result<()> {
         let node = self.get(id)?;
@@ -240,6 +238,12 @@ impl Registry {
 
     pub fn descendants(&self, id: ThreadId, edges: Edges) -> Result<Vec<Agent>> {
         Ok(self.subtree(id, edges)?.into_iter().skip(1).map(Node::agent).collect())
+    }
+
+    pub fn subtree_usage(&self, id: ThreadId) -> Result<Usage> {
+        let mut total = Usage::default();
+        self.subtree(id, Edges::All)?.iter().for_each(|node| total += node.record.state.usage);
+        Ok(total)
     }
 
     pub fn thread(&self, id: ThreadId) -> Result<Thread> {

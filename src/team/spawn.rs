@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::fork::Fork;
 use super::mail::{check_text, mail};
 use super::registry::{Node, Wake};
-use super::roles::{self, Role};
 use super::tree::{State, Tree};
 use crate::agent::prompt;
+use crate::guidance::{DEFAULT_ROLE, Role};
 use crate::protocol::method::{AgentSpawn, Edges};
 use crate::protocol::{Agent, AgentPath, Edge, Error, ErrorKind, Event, MailKind, Result, Status, ThreadId};
 use crate::store::{ThreadRecord, Unread};
@@ -29,7 +29,7 @@ impl Tree {
     pub fn spawn(self: &Arc<Self>, request: AgentSpawn) -> Result<Spawned> {
         check_text(&request.message)?;
         let fork = Fork::parse(request.fork_turns.as_ref())?;
-        let role = Role::find(request.agent_type.as_deref().unwrap_or(roles::DEFAULT))?;
+        let role = self.role(request.agent_type.as_deref().unwrap_or(DEFAULT_ROLE))?;
         if fork == Fork::All && request.agent_type.is_some() {
             return Err(Error::invalid(
                 "a full fork keeps its parent's role: with agent_type, set fork_turns to \"none\" or a number",
@@ -40,35 +40,38 @@ impl Tree {
         let path = parent.identity.path.child(&request.task_name)?;
         self.check_place(state, parent.id, &path)?;
 
-        let model = request.model.or(parent.state.model.clone());
+        let model = request.model.or(role.model).or(parent.state.model.clone());
         self.services.models.resolve(model.as_deref())?;
         let mut child = ThreadRecord::new(ThreadId::generate(), self.root, Some(parent.id), path, model);
-        child.state.effort = parent.state.effort;
+        child.state.effort = role.effort.or(parent.state.effort);
         let identity = &mut child.identity;
         identity.nickname = nickname(state.registry.nodes().count() - 1);
-        identity.role = if fork == Fork::All { parent.identity.role.clone() } else { role.name.into() };
+        (identity.role, identity.instructions) = match fork {
+            Fork::All => (parent.identity.role.clone(), parent.identity.instructions.clone()),
+            Fork::Turns(_) => (role.name, role.instructions),
+        };
+        identity.read_only = parent.identity.read_only || role.read_only;
+        identity.tools = match (parent.identity.tools.clone(), role.tools) {
+            (Some(inherited), Some(own)) => {
+                Some(own.into_iter().filter(|name| inherited.contains(name)).collect())
+            }
+            (inherited, own) => inherited.or(own),
+        };
         identity.wake_parent = request.wake_parent;
         identity.write_scopes =
             parent.identity.write_scopes.iter().cloned().chain(request.write_scope.clone()).collect();
         WriteScope::new(&identity.write_scopes)?;
         identity.inherits = self.store.read(|db| fork.segments(db, &parent))?;
 
-        let has_environment = identity.inherits.iter().any(|part| part.with_environment);
-        let instructions = Role::find(&identity.role)?.instructions;
         let introduction = prompt::identity(
             &identity.path,
             &identity.nickname,
             &parent.identity.path,
-            instructions,
+            &identity.instructions,
             &identity.write_scopes,
         );
         let task = mail(MailKind::Spawn, &parent.identity.path, &identity.path, true, request.message);
-        let items: Vec<_> = (!has_environment)
-            .then(|| prompt::environment(&self.services))
-            .flatten()
-            .into_iter()
-            .chain([introduction, task])
-            .collect();
+        let items = [introduction, task];
 
         let start = self.plan_turn(state, &child, Wake { read_only: parent.state.read_only })?;
         if start.state.status == Status::Queued {
@@ -90,6 +93,20 @@ impl Tree {
         items.into_iter().try_for_each(|item| self.posted(state, id, item))?;
         self.launch(state, id, start)?;
         Ok(Spawned { agent: state.registry.agent(id)?, overlaps })
+    }
+
+    fn role(&self, name: &str) -> Result<Role> {
+        let role = self.services.guidance.role(name)?;
+        let team = self.team.upgrade();
+        let exists = |name: &String| {
+            name.starts_with("mcp__")
+                || team.iter().flat_map(|team| team.tools()).any(|tool| tool.spec().name() == name)
+        };
+        match role.tools.iter().flatten().find(|name| !exists(name)) {
+            Some(unknown) => Err(ErrorKind::Config
+                .because(format!("the role {name} names `{unknown}`, which is no tool: fix its file"))),
+            None => Ok(role),
+        }
     }
 
     fn check_place(&self, state: &State, parent: ThreadId, path: &AgentPath) -> Result<()> {

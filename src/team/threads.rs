@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::registry::{self, Node, Registry};
-use super::{Team, Tree, no_thread, roles};
-use crate::agent::prompt;
+use super::{Team, Tree, no_thread};
+use crate::guidance::DEFAULT_ROLE;
 use crate::protocol::method::{ThreadRead, ThreadStart};
 use crate::protocol::{
     AgentPath, ContextKind, Edge, Effort, Error, Item, ItemBody, Page, PageParams, Result, Status, Thread,
@@ -23,7 +23,7 @@ impl ThreadRecord {
         model: Option<String>,
     ) -> Self {
         let now = Timestamp::now();
-        let (nickname, role) = (path.name().into(), roles::DEFAULT.into());
+        let (nickname, role) = (path.name().into(), DEFAULT_ROLE.into());
         let identity = Identity {
             path,
             nickname,
@@ -32,6 +32,9 @@ impl ThreadRecord {
             inherits: Vec::new(),
             write_scopes: Vec::new(),
             wake_parent: false,
+            read_only: false,
+            tools: None,
+            instructions: String::new(),
         };
         let (status, usage) = (Status::Idle, Usage::default());
         let state = ThreadState {
@@ -57,7 +60,7 @@ impl Team {
         }
         let store =
             if ephemeral { Arc::new(Store::in_memory()?) } else { self.services.workspace.store().clone() };
-        self.plant(store, None, model, effort, |_, _| Ok(false))
+        self.plant(store, None, model, effort, |_, _| Ok(()))
     }
 
     /// A new root with a copy of a thread's history, so that either can be deleted without the other.
@@ -74,31 +77,25 @@ impl Team {
                     db.append_item(fork, turn, step, item)?;
                 }
             }
-            Ok(!history.is_empty())
+            Ok(())
         })
     }
 
-    /// Stores a root. `fill` gives it a history, and says whether there was any.
+    /// Stores a root. `fill` gives it a history.
     fn plant(
         &self,
         store: Arc<Store>,
         name: Option<String>,
         model: Option<String>,
         effort: Option<Effort>,
-        fill: impl FnOnce(&Db, ThreadId) -> Result<bool>,
+        fill: impl FnOnce(&Db, ThreadId) -> Result<()>,
     ) -> Result<Thread> {
         let id = ThreadId::generate();
         let mut record = ThreadRecord::new(id, id, None, AgentPath::root(), model);
         (record.state.name, record.state.effort) = (name, effort);
-        let unread = store.write(|db| {
-            db.insert_thread(&record)?;
-            if !fill(db, id)? {
-                prompt::environment(&self.services).map_or(Ok(()), |item| db.post(id, &item))?;
-            }
-            db.unread(id)
-        })?;
+        store.write(|db| db.insert_thread(&record).and_then(|()| fill(db, id)))?;
         let mut registry = Registry::new(id, store.is_in_memory());
-        registry.insert(Node::new(record, unread));
+        registry.insert(Node::new(record, Default::default()));
         self.adopt(Tree::new(self, store, registry)).inspect(|registry| registry.thread(id))
     }
 

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use futures_util::FutureExt;
 use tracing::Instrument;
 
+use super::member::Member;
 use super::registry::{ActiveTurn, Node, Residency, Wake};
-use super::roles::Role;
 use super::tree::{State, Tree};
-use crate::agent::{self, History, Host, Outcome};
+use crate::agent::{self, History, Outcome};
 use crate::config::Sandbox;
 use crate::model::Model;
 use crate::protocol::{ErrorKind, Event, ItemId, Result, Status, ThreadId, Timestamp, Turn, TurnId, Usage};
-use crate::store::{ThreadRecord, ThreadState, Unread};
+use crate::store::{ThreadRecord, ThreadState};
 use crate::tools::{Slot, Toolset, TurnContext};
 use crate::workspace::{Actor, WriteScope};
 
@@ -53,11 +53,9 @@ impl Tree {
         // A turn that is queued but has not asked for its slot yet must not be overtaken.
         let is_next = thread.parent.is_none() || state.registry.queued() == 0;
         let status = if is_next && slot.try_take() { Status::Running } else { Status::Queued };
-        let mut read_only = wake.read_only || self.services.config.shell.sandbox == Sandbox::ReadOnly;
-        // A role binds the descendants too, whoever wakes them.
-        for member in state.registry.lineage(thread) {
-            read_only |= Role::find(&member.identity.role)?.read_only;
-        }
+        let read_only = wake.read_only
+            || thread.identity.read_only
+            || self.services.config.shell.sandbox == Sandbox::ReadOnly;
         let (turn, updated_at) = (Some(TurnId::generate()), Timestamp::now());
         Ok(PlannedTurn {
             slot,
@@ -76,6 +74,27 @@ impl Tree {
         )))
     }
 
+    /// Has the thread's turn compact before its next step, and starts one for that if it has none.
+    pub fn compact(self: &Arc<Self>, id: ThreadId) -> Result<Turn> {
+        let state = &mut *self.state.lock();
+        state.registry.check_open(id)?;
+        let node = state.registry.get(id)?;
+        node.describe_turn()?;
+        let is_idle = node.turn.is_none();
+        if is_idle {
+            let planned =
+                self.plan_turn(state, &node.record, Wake { read_only: node.record.state.read_only })?;
+            self.commit(state, |db| db.set_state(id, &planned.state))?;
+            self.launch(state, id, planned)?;
+            state.tokens_spent = 0;
+        }
+        let node = state.registry.get_mut(id)?;
+        if let Some(turn) = &mut node.turn {
+            (turn.wants_compaction, turn.only_compacts) = (true, turn.only_compacts || is_idle);
+        }
+        node.describe_turn()
+    }
+
     /// Runs a planned turn, once it is stored.
     pub(super) fn launch(
         self: &Arc<Self>,
@@ -91,10 +110,17 @@ impl Tree {
             cancel: Default::default(),
             slot,
             store,
+            visited: Default::default(),
         });
         let node = state.registry.get_mut(id)?;
         (node.record.state, node.wake) = (planned, None);
-        node.turn = Some(ActiveTurn { context: context.clone(), usage: Usage::default(), stop: None });
+        node.turn = Some(ActiveTurn {
+            context: context.clone(),
+            usage: Usage::default(),
+            stop: None,
+            wants_compaction: false,
+            only_compacts: false,
+        });
         self.announce(node);
         let (parent_id, turn_id) = (
             node.record.parent.map(tracing::field::display),
@@ -152,8 +178,11 @@ impl Tree {
             scope,
         };
         let host = &Member { tree: self, id };
+        let only_compacts = self.inspect(|registry| {
+            registry.get(id).is_ok_and(|node| node.turn.as_ref().is_some_and(|turn| turn.only_compacts))
+        });
         let effort = record.state.effort.or(self.services.config.reasoning_effort);
-        agent::Turn { actor, context: context.clone(), host, history, model, effort, tools }.run().await
+        agent::Turn { actor, context, only_compacts, host, history, model, effort, tools }.run().await
     }
 
     /// Marks a turn that has its slot as running, and hands it the thread's history.
@@ -170,7 +199,7 @@ impl Tree {
         let was_loaded = node.is_loaded();
         *history = Some(match std::mem::replace(&mut node.residency, Residency::InTurn) {
             Residency::Idle(history, _) => history,
-            _ => History::load(&self.store, id, &node.record.identity.inherits, self.entries.clone())?,
+            _ => History::load(&self.store, &node.record, self.entries.clone())?,
         });
         if was_queued || !was_loaded {
             self.announce(node);
@@ -202,54 +231,12 @@ impl Tree {
             .cloned();
         let mut hidden = vec![if model.prefers_patch() { "edit_file" } else { "apply_patch" }];
         hidden.retain(|name| !is_named(name));
+        if !self.services.guidance.has_skills() {
+            hidden.push("skill");
+        }
         if thread.identity.path.depth() >= config.limits.max_depth {
             hidden.push("spawn_agent");
         }
-        Ok(Toolset::new(tools.collect(), hidden))
-    }
-}
-
-/// The tree, as one of its turns sees it.
-struct Member<'a> {
-    tree: &'a Tree,
-    id: ThreadId,
-}
-
-impl Host for Member<'_> {
-    fn unread(&self) -> Unread {
-        let state = &mut *self.tree.state.lock();
-        self.tree.catch_up(state);
-        state.registry.get(self.id).map(|node| node.unread).unwrap_or_default()
-    }
-
-    fn delivered(&self) {
-        if let Ok(node) = self.tree.state.lock().registry.get_mut(self.id) {
-            (node.unread, node.wake) = (Unread::default(), None);
-        }
-    }
-
-    fn charge(&self, usage: Usage, goes_on: bool) {
-        let state = &mut *self.tree.state.lock();
-        let Ok(node) = state.registry.get_mut(self.id) else { return };
-        let stored = &mut node.record.state;
-        let context_tokens = usage.input_tokens.saturating_add(usage.output_tokens);
-        let new_input =
-            usage.input_tokens.saturating_sub(std::mem::replace(&mut stored.context_tokens, context_tokens));
-        state.tokens_spent = state.tokens_spent.saturating_add(new_input).saturating_add(usage.output_tokens);
-        stored.usage += usage;
-        node.turn.iter_mut().for_each(|turn| turn.usage += usage);
-        if goes_on {
-            self.tree.services.outbox.emit(Event::AgentStatus(node.agent()));
-        }
-    }
-
-    fn out_of_budget(&self) -> Option<String> {
-        let limit = self.tree.services.config.limits.max_tokens;
-        let is_spent = self.tree.state.lock().tokens_spent >= limit;
-        is_spent.then(|| {
-            format!(
-                "the tree's token budget is spent (max_tokens = {limit}); the user's next input renews it"
-            )
-        })
+        Ok(Toolset::new(tools.collect(), hidden).narrowed_to(thread.identity.tools.as_deref()))
     }
 }

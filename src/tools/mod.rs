@@ -5,6 +5,7 @@ mod patch;
 mod router;
 mod search;
 mod shell;
+mod skill;
 mod slot;
 mod typed;
 
@@ -18,6 +19,7 @@ pub use slot::Slot;
 pub use typed::{Effect, tool};
 
 use crate::config::Config;
+use crate::guidance::Guidance;
 use crate::model::{Models, ToolSpec};
 use crate::outbox::Outbox;
 use crate::protocol::{Result, ThreadId};
@@ -39,6 +41,7 @@ pub struct Services {
     pub models: Models,
     pub workspace: Arc<Workspace>,
     pub shell: Arc<Shell>,
+    pub guidance: Guidance,
     pub outbox: Outbox,
 }
 
@@ -49,6 +52,8 @@ pub struct TurnContext {
     pub read_only: bool,
     pub cancel: CancellationToken,
     pub slot: Slot,
+    /// The files that calls have read or written since the last step.
+    pub visited: parking_lot::Mutex<Vec<String>>,
     /// The tree's store.
     pub store: Arc<Store>,
 }
@@ -63,6 +68,11 @@ pub struct Call {
 impl Call {
     fn workspace(&self) -> Arc<Workspace> {
         self.turn.services.workspace.clone()
+    }
+
+    /// Notes that the agent has come to a file, whose folders may have instructions for it.
+    fn visit(&self, path: impl AsRef<std::path::Path>) {
+        self.turn.visited.lock().extend(self.turn.services.workspace.resolve(path));
     }
 
     /// Whether a later call of this response may write the file. The model made it before seeing this call's output.
@@ -80,5 +90,5 @@ impl Call {
 
 /// The tools that need no team.
 pub fn basic_tools() -> Vec<Arc<dyn Tool>> {
-    [files::tools(), search::tools(), shell::tools()].concat()
+    [files::tools(), search::tools(), shell::tools(), skill::tools()].concat()
 }

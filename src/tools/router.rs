@@ -17,6 +17,16 @@ impl Toolset {
         Self { tools, hidden }
     }
 
+    /// Keeps only the named tools, if there are names. A tool for editing brings the other kind with it.
+    pub fn narrowed_to(mut self, names: Option<&[String]>) -> Self {
+        let edits = |name: &str| matches!(name, "edit_file" | "apply_patch");
+        let is_named = |name: &str| {
+            names.is_none_or(|names| names.iter().any(|named| named == name || (edits(named) && edits(name))))
+        };
+        self.tools.retain(|tool| is_named(tool.spec().name()));
+        self
+    }
+
     pub fn offered(&self) -> Vec<&ToolSpec> {
         self.tools.iter().map(|tool| tool.spec()).filter(|spec| !self.hidden.contains(&spec.name())).collect()
     }

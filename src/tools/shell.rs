@@ -183,6 +183,7 @@ async fn note_reads(call: &Call, script: Arc<Script>, folder: &Path, output: &st
     if script.shows.is_empty() {
         return;
     }
+    script.shows.iter().for_each(|(path, _)| call.visit(folder.join(path)));
     let (actor, folder, output) = (call.actor.clone(), folder.to_owned(), output.to_owned());
     let queued: Vec<bool> = script.shows.iter().map(|(path, _)| call.has_queued_write(path)).collect();
     let note = move |workspace: &crate::workspace::Workspace| {

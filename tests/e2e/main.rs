@@ -4,8 +4,10 @@
 mod cli;
 #[cfg(target_os = "linux")]
 mod commands;
+mod compaction;
 mod flow;
 mod framing;
+mod guidance;
 mod ledger;
 mod lifecycle;
 mod manual;

@@ -39,7 +39,12 @@ pub async fn run() -> Result<ExitCode> {
     let config =
         format!("model = 'demo/scripted'\n[providers.demo]\napi = 'chat'\nbase_url = '{}'", model.url()?);
     save(&home.config_file(), &config)?;
-    let client = Client::open(Options { workspace, config: Config::load(&home)?, home, watch: true })?;
+    let client = Client::open(Options {
+        config: Config::load(&home, &workspace, false)?,
+        workspace,
+        home,
+        watch: true,
+    })?;
 
     let story = Story { client: &client, model, file: &file, pace: Pace(Screen::stdout().is_terminal()) };
     let code = present(story, &mut signals).await;

@@ -28,6 +28,13 @@ CREATE TABLE items (
 );
 CREATE INDEX items_by_thread ON items (thread, position, inheritable);
 
+-- For a compacted thread, what takes the place of its inherited items and of its own before `next`.
+CREATE TABLE compactions (
+    thread BLOB PRIMARY KEY,
+    segments TEXT NOT NULL,
+    next INTEGER NOT NULL
+) WITHOUT ROWID;
+
 -- Mail and user input that has not reached a history yet.
 CREATE TABLE inbox (
     position INTEGER PRIMARY KEY,

@@ -1,0 +1,79 @@
+//! What reaches an agent before each step: mail, the user's input, and what the runtime has to say.
+
+use std::collections::HashSet;
+
+use super::{Turn, prompt};
+use crate::protocol::{ChangeId, ContextKind, Event, Item, ItemBody, MailState, Result};
+use crate::store::{ItemRecord, Unread};
+use crate::workspace::Actor;
+
+/// What this turn has looked into already.
+#[derive(Default)]
+pub(super) struct Briefed {
+    environment: bool,
+    folders: HashSet<String>,
+    /// The ledger's last change at the last look.
+    noticed: Option<ChangeId>,
+}
+
+impl Turn<'_> {
+    /// Moves the inbox into the history in one transaction.
+    pub(super) fn deliver(&mut self, briefed: &mut Briefed) -> Result<()> {
+        let Actor { thread, turn, .. } = self.actor;
+        let context = self.context;
+        let (workspace, outbox) = (&context.services.workspace, &context.services.outbox);
+        let has_moved = briefed.noticed.replace(workspace.last_change()).unwrap_or(ChangeId(0))
+            != workspace.last_change();
+        let notice = if has_moved { workspace.notice(thread)? } else { None };
+        let guidance = self.new_guidance(briefed);
+        if notice.is_none() && guidance.is_empty() && self.host.unread() == Unread::default() {
+            return Ok(());
+        }
+        let records: Vec<ItemRecord> = context.store.write(|db| {
+            let notice = notice.as_ref().map(|(text, _)| Item::context(ContextKind::Notice, text));
+            let items = guidance.into_iter().chain(db.take_inbox(thread)?).chain(notice);
+            items.map(|item| db.append_item(thread, turn, item.id, item)).collect()
+        })?;
+        self.host.delivered();
+        for record in records {
+            if let ItemBody::Mail(mail) = &record.item.body {
+                tracing::info!(mail_id = %record.item.id, kind = ?mail.kind, trigger_turn = mail.trigger_turn, "mail delivered");
+                outbox.emit(Event::AgentMail {
+                    thread_id: thread,
+                    mail_id: record.item.id,
+                    state: MailState::Delivered,
+                    mail: mail.clone(),
+                });
+            }
+            self.complete(record);
+        }
+        notice.map_or(Ok(()), |(_, up_to)| workspace.store().write(|db| db.set_told(thread, up_to)))
+    }
+
+    /// The environment if it is not what the history last said, and the `AGENTS.md` of each folder
+    /// that the agent has just come to.
+    fn new_guidance(&self, briefed: &mut Briefed) -> Vec<Item> {
+        let services = &self.context.services;
+        let mut items = Vec::new();
+        if services.config.agent.instructions.is_some() {
+            return items;
+        }
+        if !std::mem::replace(&mut briefed.environment, true) {
+            let environment = prompt::environment(services);
+            if self.history.said(ContextKind::Environment).next_back() != Some(&environment) {
+                items.push(Item::context(ContextKind::Environment, environment));
+            }
+        }
+        for file in std::mem::take(&mut *self.context.visited.lock()) {
+            let folders = file
+                .match_indices('/')
+                .map(|(end, _)| &file[..end])
+                .filter(|&folder| briefed.folders.insert(folder.into()));
+            let texts = folders.filter_map(|folder| services.guidance.folder_instructions(folder));
+            let new =
+                texts.filter(|text| self.history.said(ContextKind::Instructions).all(|said| said != text));
+            items.extend(new.map(|text| Item::context(ContextKind::Instructions, text)));
+        }
+        items
+    }
+}
