@@ -18,6 +18,7 @@ from typing import Any
 from rpc import Json
 
 _serial = itertools.count(1)
+_ENDPOINTS = tuple(f"POST /v1/{path} " for path in ("responses", "chat/completions", "messages"))
 _USAGE = {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}
 
 
@@ -26,44 +27,48 @@ def _head(status: int, content_type: str) -> bytes:
     return f"HTTP/1.1 {status} Mock\r\n{fields}\r\n".encode()
 
 
-def _chunk(data: bytes) -> bytes:
+def chunk(data: bytes) -> bytes:
     return b"%x\r\n%s\r\n" % (len(data), data)
 
 
-def _event(kind: str, **fields: object) -> bytes:
+def event(kind: str, **fields: object) -> bytes:
     """One SSE event in an HTTP chunk of its own, as a streaming server sends it."""
     data = json.dumps({"type": kind, **fields}, separators=(",", ":"))
-    return _chunk(f"event: {kind}\ndata: {data}\n\n".encode())
+    return chunk(f"event: {kind}\ndata: {data}\n\n".encode())
 
 
-def _response(events: Iterable[bytes]) -> bytes:
+def stream(events: Iterable[bytes]) -> bytes:
+    return b"".join([_head(200, "text/event-stream"), *events, chunk(b"")])
+
+
+def response(events: Iterable[bytes]) -> bytes:
     rid = f"resp_{next(_serial)}"
-    first = _event("response.created", response={"id": rid})
-    last = _event("response.completed", response={"id": rid, "usage": _USAGE})
-    return b"".join([_head(200, "text/event-stream"), first, *events, last, _chunk(b"")])
+    first = event("response.created", response={"id": rid})
+    last = event("response.completed", response={"id": rid, "usage": _USAGE})
+    return stream([first, *events, last])
 
 
 def say(text: str, repeat: int = 1) -> bytes:
     """A final answer made of `repeat` deltas of `text`."""
     item = {"type": "message", "id": f"msg_{next(_serial)}", "role": "assistant", "phase": "final_answer"}
-    delta = _event(
+    delta = event(
         "response.output_text.delta", item_id=item["id"], output_index=0, content_index=0, delta=text
     )
     content = [{"type": "output_text", "text": text * repeat}]
-    return _response(
+    return response(
         [
-            _event("response.output_item.added", output_index=0, item={**item, "content": []}),
+            event("response.output_item.added", output_index=0, item={**item, "content": []}),
             delta * repeat,
-            _event("response.output_item.done", output_index=0, item={**item, "content": content}),
+            event("response.output_item.done", output_index=0, item={**item, "content": content}),
         ]
     )
 
 
 def call(*items: Json) -> bytes:
     """One model response holding these tool-call items (made by an adapter)."""
-    return _response(
+    return response(
         [
-            _event(
+            event(
                 "response.output_item.done", output_index=i, item={**item, "call_id": f"call_{next(_serial)}"}
             )
             for i, item in enumerate(items)
@@ -73,7 +78,7 @@ def call(*items: Json) -> bytes:
 
 def fail(status: int) -> bytes:
     body = {"error": {"message": f"mock failure {status}", "type": "mock_error"}}
-    return _head(status, "application/json") + _chunk(json.dumps(body).encode()) + _chunk(b"")
+    return _head(status, "application/json") + chunk(json.dumps(body).encode()) + chunk(b"")
 
 
 class Request:
@@ -98,7 +103,7 @@ class Request:
 class MockModel:
     def __init__(self) -> None:
         self.script: Callable[[Request], bytes] = lambda request: say("ok")
-        self.unexpected: list[str] = []  # request lines other than POST .../responses
+        self.unexpected: list[str] = []  # request lines that ask for no model response
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=512)
         self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}/v1"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -125,7 +130,7 @@ class MockModel:
                         name, _, value = field.partition(":")
                         headers[name.lower()] = value.strip()
                     request = Request(line, headers, stream.read(int(headers.get("content-length", 0))))
-                    if line.startswith("POST /v1/responses "):
+                    if line.startswith(_ENDPOINTS):
                         reply = self.script(request)
                     else:
                         self.unexpected.append(line)

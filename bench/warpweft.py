@@ -6,13 +6,14 @@ from rpc import Json
 
 _CONFIG = """\
 model = "mock/scripted"
-providers.mock = {{ api = "responses", base_url = "{url}", context_window = 1_000_000 }}
+providers.mock = {{ api = "{api}", base_url = "{url}", context_window = 1_000_000 }}
 shell = {{ sandbox = "{sandbox}", approval = "never" }}
 {limits}
 """
 
 
 class Warpweft(Backend):
+    api = "responses"
     delta_marker = b'"method":"item/delta"'
 
     def start(self) -> None:
@@ -21,6 +22,7 @@ class Warpweft(Backend):
         state.mkdir(exist_ok=True)
         (state / "config.toml").write_text(
             _CONFIG.format(
+                api=self.api,
                 url=self.model.url,
                 sandbox="workspace" if self.sandbox else "off",
                 limits=f"limits = {{ max_running = {slots}, max_resident = {slots} }}" if slots else "",

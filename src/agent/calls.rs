@@ -60,6 +60,9 @@ impl Turn<'_> {
         let actor = Actor { item: item.id, ..self.actor.clone() };
         self.context.services.outbox.emit(Event::ItemStarted { thread_id, turn_id, item });
         let ItemBody::ToolCall(request) = &mut record.item.body else { return };
+        if request.output.is_some() {
+            return;
+        }
         request.output = Some(if self.context.cancel.is_cancelled() {
             "Error: the turn was interrupted, and this call was not run.".into()
         } else {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::failure::{Failure, Retry};
@@ -11,6 +12,8 @@ use super::{Entry, Progress, Reply, Stream};
 use crate::protocol::{Item, ItemBody, ItemId, ToolCall, Usage};
 
 const MAX_PARTS: usize = 4096;
+const CUT_OFF: &str = "Error: your response reached its output limit inside this call, so the call was not run. \
+                       Do the work in several smaller calls.";
 
 #[derive(Default)]
 pub struct Draft {
@@ -52,6 +55,21 @@ pub struct Part {
 impl Draft {
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
+    }
+
+    /// A whole response must say or call something.
+    pub fn check_answered(&self) -> Result<(), Failure> {
+        let answers = |part: &Part| match part.kind {
+            Kind::Message => !part.text.trim_start().is_empty(),
+            Kind::Reasoning => false,
+            Kind::Call => true,
+        };
+        if self.cut_off || self.parts.iter().any(answers) {
+            return Ok(());
+        }
+        Err(Retry::Briefly
+            .because("the model gave no answer and called no tool")
+            .advise("Ask again in other words, or use another model"))
     }
 
     /// The open part that an event's `index` names, or the latest if it has none. Starts one if need be.
@@ -142,7 +160,9 @@ impl Draft {
                             call_id = fresh_call_id(id);
                         }
                         let arguments = if is_blank && !self.cut_off { "{}".into() } else { text };
-                        ItemBody::ToolCall(ToolCall { call_id, name, arguments, output: None, opaque })
+                        let is_cut = self.cut_off && serde_json::from_str::<IgnoredAny>(&arguments).is_err();
+                        let output = is_cut.then(|| CUT_OFF.into());
+                        ItemBody::ToolCall(ToolCall { call_id, name, arguments, output, opaque })
                     }
                 };
                 Some(Item { id, body })

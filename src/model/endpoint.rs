@@ -1,6 +1,7 @@
 //! One provider's HTTP endpoint: its connections, its key, and the pause that it asked of everyone.
 
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use dashmap::DashMap;
@@ -33,6 +34,8 @@ pub struct Endpoint {
     pub context_window: Option<u64>,
     /// The windows that the provider has told of, by `provider/model`.
     pub windows: DashMap<String, u64>,
+    /// True for a server on plain HTTP with no key, until it turns out to be another.
+    pub may_be_ollama: AtomicBool,
     /// Ends with a slash.
     url: Url,
     headers: HeaderMap,
@@ -70,6 +73,7 @@ impl Endpoint {
             max_output_tokens: provider.max_output_tokens,
             context_window: provider.context_window,
             windows: DashMap::new(),
+            may_be_ollama: AtomicBool::new(url.scheme() == "http" && key.is_none()),
             url,
             headers,
             key,
@@ -172,7 +176,11 @@ impl Endpoint {
         let origin = self.url.origin().ascii_serialization();
         let could_not_connect = error.is_connect();
         let cause = root_cause(&error.without_url());
-        if could_not_connect {
+        if could_not_connect && cause.contains("certificate") {
+            Retry::Never
+                .because(format!("cannot trust {origin}: {cause}"))
+                .advise("Add its authority to the system's certificates, or name their file in SSL_CERT_FILE")
+        } else if could_not_connect {
             Retry::Briefly
                 .because(format!("cannot connect to {origin}: {cause}"))
                 .advise("Check that the server is running and reachable, and the provider's `base_url`")

@@ -6,6 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use super::entry::Extra;
 use super::overflow::Overflow;
 use crate::protocol::{Error, ErrorKind};
 
@@ -22,19 +23,29 @@ const PASSING: [&str; 6] = [
     "timeout_error",
 ];
 
+/// A signature holds only for the account, instructions, tools and history that it was made with.
+const REFUSED: [(&str, Extra); 4] = [
+    ("signature", Extra::Opaque),
+    ("encrypted content", Extra::Opaque),
+    ("redacted_thinking", Extra::Opaque),
+    ("image", Extra::Images),
+];
+
 #[derive(Debug)]
 pub struct Failure {
     /// May quote the provider, and so a key: `Endpoint::describe` makes it fit to show.
     pub cause: String,
     pub retry: Retry,
     pub overflow: Option<Overflow>,
+    /// What the provider may have objected to.
+    pub refused: Option<Extra>,
     advice: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Retry {
     Never,
-    /// Nobody answered, which is most often a mistake that the user should hear of soon.
+    /// Nobody answered, or the answer was empty, which is most often a mistake that the user should hear of soon.
     Briefly,
     WithBackoff,
     /// The provider said how long to wait.
@@ -52,7 +63,7 @@ impl Retry {
     }
 
     pub fn because(self, cause: impl Into<String>) -> Failure {
-        Failure { cause: cause.into(), retry: self, overflow: None, advice: None }
+        Failure { cause: cause.into(), retry: self, overflow: None, refused: None, advice: None }
     }
 }
 
@@ -78,7 +89,7 @@ impl Failure {
         if let Some(overflow) = Overflow::find(text).or_else(|| Overflow::find(body)).or(too_many_bytes) {
             return Self::overflow(cause, overflow);
         }
-        let failure = match pause(headers) {
+        let mut failure = match pause(headers) {
             _ if !passes(status.as_u16().into()) || error["code"] == "insufficient_quota" => {
                 Retry::Never.because(cause)
             }
@@ -88,6 +99,12 @@ impl Failure {
             Some(pause) => Retry::After(pause).because(cause),
             None => Retry::WithBackoff.because(cause),
         };
+        // Local servers answer 500 to an image that their model cannot take, and OpenRouter 404.
+        if matches!(status.as_u16(), 400 | 404 | 422 | 500) {
+            let body = body.to_lowercase();
+            failure.refused =
+                REFUSED.into_iter().find(|(word, _)| body.contains(word)).map(|(_, extra)| extra);
+        }
         match (status.as_u16(), key_variable) {
             (300..400, _) => {
                 failure.advise("Redirects are not followed: set `base_url` to the final address")

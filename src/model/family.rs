@@ -60,11 +60,20 @@ pub fn thinks_adaptively(model: &str) -> bool {
     is_among(model, &["claude-"]) && !is_among(model, &BUDGETED_CLAUDE)
 }
 
+/// OpenAI's hosted models refuse Chat's `max_tokens`, which is the only name that other servers know.
+pub fn output_limit_field(model: &str) -> &'static str {
+    if is_among(model, &["gpt-5", "gpt-6", "o1", "o3", "o4"]) {
+        "max_completion_tokens"
+    } else {
+        "max_tokens"
+    }
+}
+
 pub fn prefers_patch(model: &str) -> bool {
     model.starts_with("openai/") || is_among(model, &["gpt-", "codex-", "o3", "o4"])
 }
 
-fn is_among(model: &str, starts: &[&str]) -> bool {
+pub fn is_among(model: &str, starts: &[&str]) -> bool {
     let name = model.rsplit('/').next().unwrap_or_default().replace('.', "-");
     starts.iter().any(|start| name.starts_with(start))
 }

@@ -13,6 +13,7 @@ mod failure;
 mod family;
 mod format;
 mod listing;
+mod ollama;
 mod overflow;
 #[cfg(test)]
 mod tests;
@@ -27,8 +28,9 @@ use crate::protocol::{AgentPath, Effort, Item, ItemId, Result, ThreadId, Usage};
 pub use catalog::Models;
 use draft::Draft;
 use endpoint::Endpoint;
+use entry::Extra;
 pub use entry::{Entry, ToolSpec};
-use failure::Retry;
+use failure::{Failure, Retry};
 use family::Family;
 use format::Target;
 
@@ -63,6 +65,7 @@ pub struct Request<'a> {
 #[derive(Debug)]
 pub struct Reply {
     /// Reasoning, messages and tool calls, in order. No message is blank, and no call id is in the history.
+    /// A call that was cut off has its output already, and must not be run.
     pub items: Vec<Item>,
     pub usage: Usage,
     /// Whether the response stopped at the limit on output tokens.
@@ -113,7 +116,6 @@ impl Model {
     /// Streams one response, with retries. Dropping the future cancels the request.
     pub async fn respond(&self, request: Request<'_>, progress: &mut impl Progress) -> Result<Reply> {
         let endpoint = &self.endpoint;
-        let target = self.target();
         let mut draft = Draft::default();
         let mut backoff = BACKOFF.build();
         let mut retries = 0;
@@ -122,14 +124,22 @@ impl Model {
                 progress.retrying(retries.max(1), delay, "the provider asked for a pause");
                 tokio::time::sleep(delay).await;
             }
-            let body = target.format.body(&target, &request);
-            let Err(failure) = endpoint.attempt(body, request.agent, &mut draft, progress).await else {
-                return Ok(draft.finish(&target, request.history));
+            let Err(failure) = self.attempt(&request, &mut draft, progress).await else {
+                return Ok(draft.finish(&self.target(), request.history));
             };
             if let Some(window) = failure.overflow.and_then(|overflow| overflow.window) {
                 endpoint.windows.insert(self.name().into(), window);
             }
             let reason = endpoint.describe(&failure);
+            // Otherwise the thread could never be used with this model again.
+            if let Some(extra) = failure.refused
+                && request.history.iter().filter(|entry| entry.withhold(extra, &self.name)).count() > 0
+            {
+                let what = if extra == Extra::Images { "the images" } else { "earlier reasoning" };
+                retries += 1;
+                progress.retrying(retries, Duration::ZERO, &format!("going on without {what}: {reason}"));
+                continue;
+            }
             if retries >= failure.retry.limit() {
                 return Err(failure.into_error(&self.name, &reason));
             }
@@ -143,6 +153,18 @@ impl Model {
             draft.restart();
             tokio::time::sleep(delay).await;
         }
+    }
+
+    async fn attempt(
+        &self,
+        request: &Request<'_>,
+        draft: &mut Draft,
+        progress: &mut dyn Progress,
+    ) -> Result<(), Failure> {
+        let body = self.endpoint.format.body(&self.target(), request);
+        self.endpoint.attempt(body, request.agent, draft, progress).await?;
+        self.check_prompt_was_read(request, draft.usage.input_tokens).await?;
+        draft.check_answered()
     }
 
     fn target(&self) -> Target<'_> {

@@ -9,12 +9,17 @@ use super::{Call, Encoded, Format, Target, Text, encode, inside, members, openai
 use crate::config::Api;
 use crate::model::body::Body;
 use crate::model::draft::{Draft, Kind, Part};
-use crate::model::failure::Failure;
-use crate::model::{Request, ToolSpec};
-use crate::protocol::Image;
+use crate::model::entry::Extra;
+use crate::model::failure::{Failure, Retry};
+use crate::model::{Request, ToolSpec, family};
+use crate::protocol::{Image, ItemBody};
 
 /// Joins texts inside a JSON string.
 const PARAGRAPH: &str = r"\n\n";
+
+/// Opens a call with the signature that Gemini takes for calls that another model made.
+const UNSIGNED: &str =
+    r#"{"extra_content":{"google":{"thought_signature":"skip_thought_signature_validator"}},"#;
 
 pub struct Chat;
 
@@ -65,12 +70,16 @@ impl Format for Chat {
     fn body(&self, target: &Target, request: &Request) -> Body {
         let fields = json!({
             "stream_options": { "include_usage": true },
-            "max_tokens": target.max_output_tokens,
+            family::output_limit_field(target.name): target.max_output_tokens,
             "reasoning_effort": target.effort(request),
         });
         let mut body = target.open(fields, request.tools);
         body.push(r#","messages":["#);
         body.push(encode(json!({ "role": "system", "content": request.instructions })));
+        // OpenRouter, where Gemini is under `google/`, makes up for a missing signature itself.
+        let needs_signature =
+            family::is_among(target.name, &["gemini-"]) && !target.name.contains("/google/");
+        let needs_reasoning = family::is_among(target.name, &["deepseek-"]);
         for run in target.runs(request.history) {
             if body.list([r#",{"role":"user","content":["#, ",", ""], run.images()) {
                 body.list([r#",{"type":"text","text":""#, PARAGRAPH, r#""}]}"#], run.input());
@@ -87,12 +96,26 @@ impl Format for Chat {
             let messages = pick(|item| if let Encoded::Message(text) = item { Some(text) } else { None });
             let reasoning =
                 pick(|item| if let Encoded::Reasoning(field) = item { Some(field) } else { None });
-            let calls = pick(|item| if let Encoded::Call([call, _]) = item { Some(call) } else { None });
+            let mut calls = pick(|item| if let Encoded::Call([call, _]) = item { Some(call) } else { None });
             if !body.list([r#",{"role":"assistant","content":""#, PARAGRAPH, "\""], messages) {
                 body.push(r#",{"role":"assistant","content":null"#);
             }
-            body.list([",", ",", ""], reasoning);
-            body.list([r#","tool_calls":["#, ",", "]"], calls);
+            if !body.list([",", ",", ""], reasoning) && needs_reasoning {
+                body.push(r#","reasoning_content":"""#);
+            }
+            if let Some(first) = calls.next() {
+                body.push(r#","tool_calls":["#);
+                let is_signed = || {
+                    run.entries.iter().any(|entry| {
+                        matches!(entry.item().body, ItemBody::ToolCall(_))
+                            && entry.extra_for(target.name) == Some(Extra::Opaque)
+                    })
+                };
+                body.push(if needs_signature && !is_signed() { UNSIGNED } else { "{" });
+                body.push(first.slice(1..));
+                body.list([",", ",", ""], calls);
+                body.push("]");
+            }
             body.push("}");
             body.list([",", ",", ""], run.input());
         }
@@ -119,6 +142,10 @@ impl Format for Chat {
             }
             match text(&choice.finish_reason) {
                 "length" => draft.cut_off = true,
+                // DeepSeek's and OpenRouter's words for a response that broke off.
+                reason @ ("insufficient_system_resource" | "error") => {
+                    return Err(Retry::WithBackoff.because(format!("the response ended with `{reason}`")));
+                }
                 "content_filter" => draft.refuse(None)?,
                 _ => {}
             }

@@ -14,6 +14,7 @@ use serde_json::{Map, Value, json};
 
 use super::body::Body;
 use super::draft::Draft;
+use super::entry::opaque_of;
 use super::failure::Failure;
 use super::family::Family;
 use super::{Entry, Request, ToolSpec};
@@ -93,10 +94,11 @@ impl Target<'_> {
         })
     }
 
-    /// `own` is the item's opaque data, if this model made it.
-    pub fn encode(&self, item: &Item, own: Option<&Opaque>) -> Encoded {
+    /// `with_extra` says whether this model gets the item's opaque data or images.
+    pub fn encode(&self, item: &Item, with_extra: bool) -> Encoded {
         let format = self.format;
-        let opaque = own
+        let opaque = opaque_of(&item.body)
+            .filter(|_| with_extra)
             .and_then(|opaque| serde_json::from_str::<Map<_, _>>(&opaque.data).ok()?.remove(format.path()))
             .filter(Value::is_object);
         let input = |text: &str, images: &[Image]| {
@@ -106,7 +108,10 @@ impl Target<'_> {
             )
         };
         match &item.body {
-            ItemBody::UserMessage { text, images } => input(text, images),
+            ItemBody::UserMessage { text, images } if with_extra || images.is_empty() => input(text, images),
+            ItemBody::UserMessage { text, .. } => {
+                input(&format!("{text}\n\n[You cannot see the image: your provider refused it]"), &[])
+            }
             ItemBody::Context { text, .. } => input(text, &[]),
             ItemBody::Mail(mail) => input(&mail.for_model(), &[]),
             ItemBody::Message { text, .. } if text.trim_start().is_empty() => Encoded::Omitted,

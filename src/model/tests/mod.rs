@@ -4,6 +4,7 @@ mod catalog;
 mod decoding;
 mod encoding;
 mod http;
+mod limits;
 
 use serde_json::{Value, json};
 

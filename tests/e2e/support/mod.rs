@@ -18,7 +18,7 @@ pub use client::{Client, RpcError, assert_fits, frame, input};
 pub use model::Model;
 pub use project::Project;
 pub use puppet::Puppet;
-pub use reply::Reply;
+pub use reply::{Reply, Stop};
 pub use request::{Entry, Format, Request};
 pub use scene::Scene;
 pub use serde_json::{Value, json};

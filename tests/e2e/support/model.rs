@@ -6,13 +6,15 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::thread;
 
+use serde_json::{Value, json};
+
 use super::watched::{Describe, Watched, brief};
-use super::{Puppet, Reply, Request};
+use super::{Format, Puppet, Reply, Request};
 
 type Script = Arc<dyn Fn(&Request) -> Option<Reply> + Send + Sync>;
 
 pub struct Model {
-    address: SocketAddr,
+    pub address: SocketAddr,
     state: Arc<Watched<State>>,
 }
 
@@ -22,6 +24,8 @@ pub(super) struct State {
     pub held: Vec<(Arc<Request>, Arc<TcpStream>)>,
     counts: BTreeMap<String, usize>,
     script: Option<Script>,
+    /// What `GET` finds, by path.
+    pages: BTreeMap<String, Value>,
     connections: usize,
     stopped: bool,
 }
@@ -38,6 +42,7 @@ impl Model {
     pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let model = Self { address: listener.local_addr().unwrap(), state: Arc::default() };
+        model.publish("/v1/models", json!({"data": []}));
         let state = model.state.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten().take_while(|_| !state.with(|state| state.stopped)) {
@@ -68,6 +73,11 @@ impl Model {
         self.state.with(|state| state.script = Some(Arc::new(script)));
     }
 
+    /// Answers a `GET` of this path from now on.
+    pub fn publish(&self, path: &str, page: Value) {
+        self.state.with(|state| state.pages.insert(path.into(), page));
+    }
+
     /// How many requests this agent has made.
     pub fn request_count(&self, path: &str) -> usize {
         self.state.with(|state| state.counts.get(path).copied().unwrap_or(0))
@@ -95,15 +105,17 @@ fn serve(state: &Watched<State>, stream: &Arc<TcpStream>) -> Option<()> {
     let mut reader = BufReader::new(&**stream);
     loop {
         let mut lines = reader.by_ref().lines().map_while(Result::ok);
-        let path = lines.next()?.split(' ').nth(1)?.to_owned();
+        let start = lines.next()?;
+        let path = start.split([' ', '?']).nth(1)?.to_owned();
         let headers: BTreeMap<_, _> = lines
             .map_while(|line| {
                 line.split_once(':').map(|(name, value)| (name.to_lowercase(), value.trim().into()))
             })
             .collect();
-        if path.contains("/models") {
-            let list = "HTTP/1.1 200 OK\r\ncontent-length: 11\r\n\r\n{\"data\":[]}";
-            (&**stream).write_all(list.as_bytes()).ok()?;
+        if start.starts_with("GET ") {
+            let page = state.with(|state| state.pages.get(&path).map(Value::to_string));
+            let reply = page.map_or(Reply::fail(404, "no such page"), |page| Reply::raw(&page));
+            (&**stream).write_all(reply.encode(Format::Chat).concat().as_bytes()).ok()?;
             continue;
         }
         let length = headers.get("content-length").and_then(|length: &String| length.parse().ok());

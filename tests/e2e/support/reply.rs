@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 use super::Format;
 
+const THOUGHT: &str = "Let me think.";
+
 #[derive(Clone)]
 pub struct Reply {
     status: u16,
@@ -17,6 +19,15 @@ pub struct Reply {
     /// Input and output tokens.
     usage: (u64, u64),
     cut: bool,
+    signature: Option<String>,
+    stop: Option<Stop>,
+}
+
+/// Why a response ends early.
+#[derive(Clone, Copy)]
+pub enum Stop {
+    Length,
+    Refusal,
 }
 
 #[derive(Clone)]
@@ -45,6 +56,8 @@ impl Reply {
             calls: vec![],
             usage: (10, 5),
             cut: false,
+            signature: None,
+            stop: None,
         }
     }
 
@@ -86,6 +99,25 @@ impl Reply {
         Self { cut: true, ..self }
     }
 
+    /// Starts with reasoning that has this signature. On Chat the first call carries it, as Gemini's does.
+    pub fn signed(self, signature: &str) -> Self {
+        Self { signature: Some(signature.into()), ..self }
+    }
+
+    pub fn stop(self, stop: Stop) -> Self {
+        Self { stop: Some(stop), ..self }
+    }
+
+    /// A format's word for how the response ends.
+    fn ending(&self, [answer, calls, length, refusal]: [&'static str; 4]) -> &'static str {
+        match self.stop {
+            Some(Stop::Length) => length,
+            Some(Stop::Refusal) => refusal,
+            None if self.calls.is_empty() => answer,
+            None => calls,
+        }
+    }
+
     pub fn call_ids(&self) -> Vec<String> {
         self.calls.iter().map(|call| call.id.clone()).collect()
     }
@@ -96,6 +128,7 @@ impl Reply {
             (Some(raw), _) => (raw.split_inclusive("\n\n").map(String::from).collect(), vec![]),
             (None, Format::Responses) => self.responses_events(),
             (None, Format::Chat) => self.chat_events(),
+            (None, Format::Anthropic) => self.anthropic_events(),
         };
         if !self.cut {
             events.extend(ending);
@@ -133,6 +166,10 @@ impl Reply {
             events.push(event("output_item.done", json!({"output_index": index, "item": item})));
             output.push(item);
         };
+        if let Some(signature) = &self.signature {
+            let item = json!({"type": "reasoning", "id": unique("rs"), "summary": [], "encrypted_content": signature});
+            stream_item(item, ("summary", json!([])), "reasoning_text.delta", &[THOUGHT]);
+        }
         if !self.deltas.is_empty() {
             let content = json!([{"type": "output_text", "text": self.deltas.concat(), "annotations": []}]);
             let item =
@@ -147,8 +184,12 @@ impl Reply {
             stream_item(item, ("arguments", json!("")), "function_call_arguments.delta", &halves(arguments));
         }
         let usage = json!({"input_tokens": self.usage.0, "output_tokens": self.usage.1});
-        let response = json!({"id": id, "status": "completed", "output": output, "usage": usage});
-        (events, vec![event("completed", json!({"response": response}))])
+        let status = if self.stop.is_some() { "incomplete" } else { "completed" };
+        let details = self
+            .stop
+            .map(|_| json!({"reason": self.ending(["", "", "max_output_tokens", "content_filter"])}));
+        let response = json!({"id": id, "status": status, "incomplete_details": details, "output": output, "usage": usage});
+        (events, vec![event(status, json!({"response": response}))])
     }
 
     fn chat_events(&self) -> Events {
@@ -162,21 +203,63 @@ impl Reply {
             event(json!([{"index": 0, "delta": delta, "finish_reason": finish}]), Value::Null)
         };
         let mut deltas = vec![json!({"role": "assistant", "content": null})];
+        deltas.extend(self.signature.iter().map(|_| json!({"reasoning_content": THOUGHT})));
         deltas.extend(self.deltas.iter().map(|text| json!({"content": text})));
         for (index, Call { id, name, arguments }) in self.calls.iter().enumerate() {
             let function = json!({"name": name, "arguments": ""});
-            deltas.push(
-                json!({"tool_calls": [{"index": index, "id": id, "type": "function", "function": function}]}),
-            );
+            let mut call = json!({"index": index, "id": id, "type": "function", "function": function});
+            if let (0, Some(signature)) = (index, &self.signature) {
+                call["extra_content"] = json!({"google": {"thought_signature": signature}});
+            }
+            deltas.push(json!({"tool_calls": [call]}));
             let more = |part| json!({"tool_calls": [{"index": index, "function": {"arguments": part}}]});
             deltas.extend(halves(arguments).map(more));
         }
         let ending = vec![
-            choice(json!({}), Some(if self.calls.is_empty() { "stop" } else { "tool_calls" })),
+            choice(json!({}), Some(self.ending(["stop", "tool_calls", "length", "content_filter"]))),
             event(json!([]), json!({"prompt_tokens": self.usage.0, "completion_tokens": self.usage.1})),
             "data: [DONE]\n\n".into(),
         ];
         (deltas.into_iter().map(|delta| choice(delta, None)).collect(), ending)
+    }
+
+    fn anthropic_events(&self) -> Events {
+        let event = |kind: &str, mut data: Value| {
+            data["type"] = json!(kind);
+            format!("event: {kind}\ndata: {data}\n\n")
+        };
+        let delta = |kind: &str, field: &str, text: &str| json!({"type": kind, field: text});
+        let mut blocks = Vec::new();
+        if let Some(signature) = &self.signature {
+            let deltas = vec![
+                delta("thinking_delta", "thinking", THOUGHT),
+                delta("signature_delta", "signature", signature),
+            ];
+            blocks.push((json!({"type": "thinking", "thinking": ""}), deltas));
+        }
+        if !self.deltas.is_empty() {
+            let deltas = self.deltas.iter().map(|text| delta("text_delta", "text", text));
+            blocks.push((json!({"type": "text", "text": ""}), deltas.collect()));
+        }
+        for Call { id, name, arguments } in &self.calls {
+            let deltas = halves(arguments).map(|part| delta("input_json_delta", "partial_json", part));
+            blocks.push((json!({"type": "tool_use", "id": id, "name": name, "input": {}}), deltas.into()));
+        }
+        let message =
+            json!({"id": unique("msg"), "role": "assistant", "usage": {"input_tokens": self.usage.0}});
+        let mut events = vec![event("message_start", json!({"message": message}))];
+        for (index, (block, deltas)) in blocks.into_iter().enumerate() {
+            events.push(event("content_block_start", json!({"index": index, "content_block": block})));
+            events.extend(
+                deltas
+                    .iter()
+                    .map(|delta| event("content_block_delta", json!({"index": index, "delta": delta}))),
+            );
+            events.push(event("content_block_stop", json!({"index": index})));
+        }
+        let reason = self.ending(["end_turn", "tool_use", "max_tokens", "refusal"]);
+        let end = json!({"delta": {"stop_reason": reason}, "usage": {"output_tokens": self.usage.1}});
+        (events, vec![event("message_delta", end), event("message_stop", json!({}))])
     }
 }
 

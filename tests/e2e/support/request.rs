@@ -2,22 +2,24 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Format {
     Responses,
     Chat,
+    Anthropic,
 }
 
 impl Format {
-    pub const ALL: [Self; 2] = [Self::Responses, Self::Chat];
+    pub const ALL: [Self; 3] = [Self::Responses, Self::Chat, Self::Anthropic];
 
     /// Its `api` in the config, and the name of the scripted provider that speaks it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Responses => "responses",
             Self::Chat => "chat",
+            Self::Anthropic => "anthropic",
         }
     }
 
@@ -29,6 +31,7 @@ impl Format {
         match self {
             Self::Responses => "/v1/responses",
             Self::Chat => "/v1/chat/completions",
+            Self::Anthropic => "/v1/messages",
         }
     }
 }
@@ -36,6 +39,7 @@ impl Format {
 #[derive(Debug, PartialEq)]
 pub enum Entry {
     Text { role: String, text: String },
+    Image { url: String },
     Call { id: String, name: String },
     Output { id: String, text: String },
 }
@@ -62,13 +66,15 @@ impl Request {
         if body["stream"] != true {
             return Err("it does not ask for a stream".into());
         }
-        let (entries, function) = match format {
-            Format::Responses => (responses_entries(&body)?, ""),
-            Format::Chat => (chat_entries(&body)?, "/function"),
+        let (entries, function, schema) = match format {
+            Format::Responses => (responses_entries(&body)?, "", "parameters"),
+            Format::Chat => (chat_entries(&body)?, "/function", "parameters"),
+            Format::Anthropic => (anthropic_entries(&body, &headers)?, "", "input_schema"),
         };
         check_pairs(&entries)?;
+        let kind = json!((format != Format::Anthropic).then_some("function"));
         let tools = list(&body["tools"]).iter().map(|tool| match tool.pointer(function) {
-            Some(function) if tool["type"] == "function" && function["parameters"]["type"] == "object" => {
+            Some(function) if tool["type"] == kind && function[schema]["type"] == "object" => {
                 string(function, "name")
             }
             _ => Err(format!("this is no function tool: {tool}")),
@@ -81,9 +87,23 @@ impl Request {
     pub fn text(&self) -> String {
         let texts = self.entries.iter().filter_map(|entry| match entry {
             Entry::Text { text, .. } | Entry::Output { text, .. } => Some(text.as_str()),
-            Entry::Call { .. } => None,
+            Entry::Call { .. } | Entry::Image { .. } => None,
         });
         texts.collect::<Vec<_>>().join("\n")
+    }
+
+    /// As data URLs, oldest first.
+    pub fn images(&self) -> Vec<&str> {
+        let urls = self.entries.iter().filter_map(|entry| match entry {
+            Entry::Image { url } => Some(url.as_str()),
+            _ => None,
+        });
+        urls.collect()
+    }
+
+    /// The history as it was sent.
+    pub fn history(&self) -> &[Value] {
+        list(&self.body[if self.format == Format::Responses { "input" } else { "messages" }])
     }
 
     pub fn has(&self, text: &str) -> bool {
@@ -119,6 +139,7 @@ fn responses_entries(body: &Value) -> Result<Vec<Entry>, String> {
     let instructions = string(body, "instructions").map(|text| Entry::Text { role: "system".into(), text });
     let mut entries = Vec::from_iter(instructions);
     for item in list(&body["input"]) {
+        entries.extend(images(item, "input_image", "/image_url")?);
         entries.push(match item["type"].as_str().unwrap_or("message") {
             "message" => {
                 let kind = if item["role"] == "assistant" { "output_text" } else { "input_text" };
@@ -147,11 +168,54 @@ fn chat_entries(body: &Value) -> Result<Vec<Entry>, String> {
         if matches!(entries.last(), Some(Entry::Call { .. })) {
             return Err(format!("a message follows calls in place of their results: {item}"));
         }
+        entries.extend(images(item, "image_url", "/image_url/url")?);
         if calls.is_empty() || !item["content"].is_null() {
             entries.push(message(item, "text")?);
         }
         for item in calls {
             entries.push(call(string(item, "id")?, &item["function"])?);
+        }
+    }
+    Ok(entries)
+}
+
+/// Roles alternate and end with the user's, no text is blank, and results open their message.
+fn anthropic_entries(body: &Value, headers: &BTreeMap<String, String>) -> Result<Vec<Entry>, String> {
+    let messages = list(&body["messages"]);
+    let max_tokens = body["max_tokens"].as_u64().ok_or("no max_tokens")?;
+    headers.get("anthropic-version").ok_or("no anthropic-version header")?;
+    if body["thinking"]["budget_tokens"].as_u64().is_some_and(|budget| !(1024..max_tokens).contains(&budget))
+    {
+        return Err("the thinking budget is out of range".into());
+    }
+    if messages.len().is_multiple_of(2) {
+        return Err("the last message is not the user's".into());
+    }
+    let mut entries = vec![Entry::Text { role: "system".into(), text: content(&body["system"], "text")? }];
+    for (message, role) in messages.iter().zip(["user", "assistant"].into_iter().cycle()) {
+        let blocks = list(&message["content"]);
+        if message["role"] != role || blocks.last().is_none_or(|last| last["type"] == "thinking") {
+            return Err(format!("this is no whole message of the {role}: {message}"));
+        }
+        for block in blocks {
+            let field = |key| string(block, key);
+            entries.push(match (role, field("type")?.as_str()) {
+                (_, "text") if !field("text")?.trim().is_empty() => {
+                    Entry::Text { role: role.into(), text: field("text")? }
+                }
+                ("user", "image") if block["source"]["type"] == "base64" => {
+                    let source = |key| string(&block["source"], key);
+                    Entry::Image { url: format!("data:{};base64,{}", source("media_type")?, source("data")?) }
+                }
+                ("user", "tool_result") => {
+                    Entry::Output { id: field("tool_use_id")?, text: content(&block["content"], "text")? }
+                }
+                ("assistant", "tool_use") if block["input"].is_object() => {
+                    Entry::Call { id: field("id")?, name: field("name")? }
+                }
+                ("assistant", "thinking") if field("thinking").and(field("signature")).is_ok() => continue,
+                _ => return Err(format!("the {role} may not send this block: {block}")),
+            });
         }
     }
     Ok(entries)
@@ -164,6 +228,7 @@ fn check_pairs(entries: &[Entry]) -> Result<(), String> {
         let fits = match entry {
             Entry::Call { id, .. } => called.insert(id) && open.insert(id),
             Entry::Output { id, .. } => open.remove(id),
+            Entry::Image { .. } => open.is_empty(),
             Entry::Text { role, .. } => open.is_empty() || role == "assistant",
         };
         if !fits {
@@ -185,6 +250,17 @@ fn message(item: &Value, part_type: &str) -> Result<Entry, String> {
     Ok(Entry::Text { role, text: content(&item["content"], part_type)? })
 }
 
+fn images(message: &Value, part_type: &str, url_at: &str) -> Result<Vec<Entry>, String> {
+    let parts = list(&message["content"]).iter().filter(|part| part.get("image_url").is_some());
+    let image = |part: &Value| match part.pointer(url_at).and_then(Value::as_str) {
+        Some(url) if part["type"] == part_type && message["role"] == "user" => {
+            Ok(Entry::Image { url: url.into() })
+        }
+        _ => Err(format!("this is no {part_type} of the user's: {part}")),
+    };
+    parts.map(image).collect()
+}
+
 fn call(id: String, function: &Value) -> Result<Entry, String> {
     string(function, "arguments")?;
     Ok(Entry::Call { id, name: string(function, "name")? })
@@ -192,10 +268,11 @@ fn call(id: String, function: &Value) -> Result<Entry, String> {
 
 /// A string, or the text of a list of parts.
 fn content(content: &Value, part_type: &str) -> Result<String, String> {
+    let texts = || list(content).iter().filter(|part| part.get("image_url").is_none());
     match content {
         Value::String(text) => Ok(text.clone()),
-        Value::Array(parts) if parts.iter().all(|part| part["type"] == part_type) => {
-            parts.iter().map(|part| string(part, "text")).collect()
+        Value::Array(_) if texts().all(|part| part["type"] == part_type) => {
+            texts().map(|part| string(part, "text")).collect()
         }
         _ => Err(format!("this is neither text nor a list of {part_type} parts: {content}")),
     }

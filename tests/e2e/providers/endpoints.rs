@@ -1,4 +1,4 @@
-//! Keys, endpoints and failing streams, as the client sees them.
+//! Keys and addresses.
 
 use crate::support::*;
 
@@ -27,13 +27,23 @@ fn with_no_config_the_error_names_the_usual_keys() {
 
 #[test]
 fn the_key_goes_to_the_provider_and_nowhere_else() {
-    let scene = Scene::of(Project::new().config(KEYED).env("SCRIPTED_KEY", KEY).env("WARPWEFT_LOG", "trace"));
+    Format::ALL.into_iter().for_each(check_key);
+}
+
+fn check_key(format: Format) {
+    let keyed = KEYED.replace("responses", format.name());
+    let scene = Scene::of(
+        Project::new().format(format).config(&keyed).env("SCRIPTED_KEY", KEY).env("WARPWEFT_LOG", "trace"),
+    );
     assert_eq!(scene.root.request().headers["authorization"], format!("Bearer {KEY}"));
+    let environment = scene.root.call("shell", json!({"command": "env"}));
+    assert!(environment.contains("WARPWEFT_LOG") && !environment.contains(KEY), "{environment}");
+    scene.root.answer(Reply::fail(503, &format!("Busy for {KEY}")).header("retry-after", "0"));
     scene.root.answer(Reply::fail(401, &format!("Incorrect API key: {KEY}")));
     let turn = scene.client.turn_end(&scene.thread);
     assert_eq!(turn["status"], "errored");
     assert_has(text(&turn["reason"]), &["401", "SCRIPTED_KEY"]);
-    assert_eq!(scene.project.model.request_count("/root"), 1, "a wrong key is not retried");
+    assert_eq!(scene.project.model.request_count("/root"), 3, "a wrong key is not retried");
 
     let status = scene.client.request("server/status", json!({}));
     scene.client.stop();
@@ -71,26 +81,5 @@ fn a_refused_request_ends_the_turn_and_the_thread_goes_on() {
         assert_has(text(&turn["reason"]), &["NO-SUCH-MODEL"]);
         scene.next_turn("again");
         scene.end_turn("done");
-    }
-}
-
-#[test]
-fn a_busy_provider_is_asked_again() {
-    let scene = Scene::new();
-    let first = scene.root.request();
-    scene.root.answer(Reply::fail(503, "busy").header("retry-after", "0"));
-    scene.client.wait("turn/retrying", json!({"threadId": scene.thread}));
-    assert_eq!(scene.root.request().body, first.body);
-    scene.end_turn("done");
-}
-
-#[test]
-fn a_call_in_a_cut_stream_is_never_run() {
-    for format in Format::ALL {
-        let scene = Scene::of(Project::new().format(format));
-        scene.root.answer(Reply::call("write_file", json!({"path": "cut.txt", "content": "x"})).cut());
-        assert!(scene.root.request().outputs().is_empty());
-        scene.end_turn("done");
-        assert!(!scene.project.exists("cut.txt"));
     }
 }
