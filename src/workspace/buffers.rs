@@ -262,7 +262,7 @@ impl Workspace {
                 at,
             };
             let change = Batch::default().record(db, discard)?;
-            conflict::keep_overwritten(db, &change, present.disk.as_ref(), None)
+            conflict::keep_overwritten(db, &change, present.disk.as_ref())
         })
     }
 

@@ -208,7 +208,7 @@ fn record_typing(db: &Db, present: &Present, buffer: &Unsaved, at: Timestamp) ->
     let typing = NewChange { batch: None, path, before, after, mode: *mode, authors, cause, at };
     let typing = Batch::default().record(db, typing)?;
     if unsaved.is_none() {
-        conflict::keep_overwritten(db, &typing, buffer.includes.as_ref(), None)?;
+        conflict::keep_overwritten(db, &typing, buffer.includes.as_ref())?;
     }
     Ok(())
 }

@@ -2,10 +2,10 @@
 //!
 //! When `base` is `current`, the proposal was made on top of the file, and all that it changes clashes.
 
-use super::Workspace;
 use super::observe::Present;
 use super::text::Losses;
 use super::versions::{as_base, changed_lines, moved_ranges, overlap, texts};
+use super::{Workspace, blame};
 use crate::protocol::{
     Author, Change, Conflict, ConflictId, ConflictKind, LineRange, Result, ThreadId, Timestamp,
 };
@@ -45,13 +45,7 @@ pub(super) fn open(
 }
 
 /// Opens a conflict if a write that stays lost anything that was not in its author's `view`.
-/// Without a `victim`, the lost work is put down to the last author before it.
-pub(super) fn keep_overwritten(
-    db: &Db,
-    change: &Change,
-    view: Option<&Blob>,
-    victim: Option<&Author>,
-) -> Result<()> {
+pub(super) fn keep_overwritten(db: &Db, change: &Change, view: Option<&Blob>) -> Result<()> {
     if change.before == view.map(|view| view.version) {
         return Ok(());
     }
@@ -69,14 +63,19 @@ pub(super) fn keep_overwritten(
         }
         _ => before,
     };
-    let victim = victim.cloned().map_or_else(|| previous_author(db, change), Ok)?;
-    set_aside(db, &change.path, victim, &change.authors, after.as_ref(), &restored).map(drop)
-}
-
-fn previous_author(db: &Db, change: &Change) -> Result<Author> {
-    let earlier = db.changes_before(Some(change.id), Some(&change.path), None, 100)?;
-    let mut authors = earlier.into_iter().flat_map(|change| change.authors);
-    Ok(authors.find(|author| !change.authors.contains(author)).unwrap_or(Author::External))
+    let mut earlier = db.changes_before(Some(change.id), Some(&change.path), None, 100)?;
+    earlier.retain(|earlier| earlier.authors != change.authors);
+    let lost = changed_lines(Some(&restored), after.as_ref());
+    let victim = blame::likely_authors(db, &earlier, Some(&restored), &lost).into_iter().next();
+    set_aside(
+        db,
+        &change.path,
+        victim.unwrap_or(Author::External),
+        &change.authors,
+        after.as_ref(),
+        &restored,
+    )
+    .map(drop)
 }
 
 /// Stores `restored`, which is `current` with the overwritten work put back.

@@ -3,6 +3,7 @@
 //! Every write goes through [`ledger::Ledger::commit`], and replaced bytes are stored before they are
 //! replaced. Calls here block: async code reaches them through [`Workspace::run`].
 
+mod blame;
 mod buffers;
 mod commands;
 mod commit;

@@ -121,7 +121,7 @@ impl Ledger<'_> {
             {
                 Ok(())
             }
-            Some(view) => conflict::keep_overwritten(db, &change, view.as_ref(), None),
+            Some(view) => conflict::keep_overwritten(db, &change, view.as_ref()),
             None => self.keep_running_work(db, &change),
         }
     }
@@ -191,12 +191,7 @@ impl Ledger<'_> {
         // A version that was too large to keep has no lines to lose.
         let view = db.content(change.before).and_then(|before| undo::missing(db, before, &work));
         let Ok(view) = view else { return Ok(()) };
-        conflict::keep_overwritten(
-            db,
-            change,
-            view.as_ref(),
-            work.last().and_then(|last| last.change.authors.first()),
-        )
+        conflict::keep_overwritten(db, change, view.as_ref())
     }
 }
 
@@ -208,5 +203,5 @@ fn claim_for_user(db: &Db, path: &str, changed_at: Option<Timestamp>, view: Opti
         return Ok(());
     }
     db.credit_user(change.id)?;
-    conflict::keep_overwritten(db, &Change { authors: vec![Author::User], ..change }, view.as_ref(), None)
+    conflict::keep_overwritten(db, &Change { authors: vec![Author::User], ..change }, view.as_ref())
 }

@@ -8,8 +8,8 @@ use super::ledger::Ledger;
 use super::observe::Present;
 use super::text::{self, Text};
 use super::versions::{as_base, text_of};
-use super::{Actor, Workspace};
-use crate::protocol::{Author, Cause, ChangeId, Error, Result, ThreadId};
+use super::{Actor, Workspace, blame};
+use crate::protocol::{Author, Cause, Change, ChangeId, Error, LineRange, Result, ThreadId};
 use crate::store::{Base, Blob, ChangeFilter, Db};
 
 const MAX_FILES_IN_NOTICE: usize = 20;
@@ -24,15 +24,31 @@ pub(super) struct View {
 }
 
 impl View {
-    /// The authors of what `present` has and this view lacks.
-    pub fn others(&self, db: &Db, actor: &Actor, present: &Present) -> Result<Vec<Author>> {
-        let changes = db.changes(ChangeFilter::Since(&present.path, self.caught_up))?;
-        let all = changes.into_iter().rev().flat_map(|stored| stored.change.authors);
+    /// The authors of what `present` has and this view lacks: of these `lines` of it, or with none, of all.
+    pub fn others(
+        &self,
+        db: &Db,
+        actor: &Actor,
+        present: &Present,
+        lines: &[LineRange],
+    ) -> Result<Vec<Author>> {
+        let is_other = |author: &Author| author.thread() != Some(actor.thread);
+        let changes = db.changes(ChangeFilter::Since(&present.path, self.caught_up))?.into_iter().rev();
+        let changes: Vec<Change> = changes
+            .map(|stored| stored.change)
+            .filter(|change| change.authors.iter().any(is_other))
+            .collect();
+        let (disk, file) = (present.disk.as_ref(), present.content.as_ref());
+        let has_typed =
+            present.buffer.is_some() && (lines.is_empty() || blame::touches([disk, file, file], lines));
+        let recorded = match lines {
+            [] => changes.into_iter().flat_map(|change| change.authors).collect(),
+            _ if has_typed => blame::authors_of(db, &changes, file, lines),
+            _ => blame::likely_authors(db, &changes, file, lines),
+        };
         let mut authors: Vec<Author> = Vec::new();
-        for author in present.buffer.iter().map(|_| Author::User).chain(all) {
-            if author.thread() != Some(actor.thread)
-                && !authors.iter().any(|other| other.to_string() == author.to_string())
-            {
+        for author in has_typed.then_some(Author::User).into_iter().chain(recorded).filter(is_other) {
+            if authors.iter().all(|other| other.to_string() != author.to_string()) {
                 authors.push(author);
             }
         }

@@ -26,7 +26,7 @@ pub(super) fn written(db: &Db, actor: &Actor, draft: &Draft) -> Result<String> {
             (text_of(path, draft.start.content.as_ref()), text_of(path, before.as_ref()))
         && known.body != current.body
     {
-        let others = Author::names(&draft.start.others(db, actor, &draft.present)?, " and ");
+        let others = Author::names(&draft.start.others(db, actor, &draft.present, &[])?, " and ");
         let diff = excerpt(text::unified_diff(&known.body, &current.body).lines().map(String::from));
         let _ =
             write!(report, "It also has changes by {others} that you have not read. They were kept:\n{diff}");

@@ -126,7 +126,8 @@ fn refuse(db: &Db, actor: &Actor, drafts: &BTreeMap<String, Draft>) -> Result<St
     for (path, draft @ Draft { present, start, view, clash, .. }) in drafts {
         let Some(ranges) = clash.clone() else { continue };
         let sides = [start.content.as_ref(), present.content.as_ref(), view.as_ref()];
-        let authors = [actor.author()].into_iter().chain(start.others(db, actor, present)?).collect();
+        let authors =
+            [actor.author()].into_iter().chain(start.others(db, actor, present, &ranges)?).collect();
         reports += &report::refused(
             draft,
             &conflict::open(db, path, ConflictKind::Refused, authors, ranges, sides)?,

@@ -6,9 +6,9 @@ use super::{RunningCommand, git};
 use crate::protocol::{Author, Cause, Change, Event, Result};
 use crate::store::{Base, Blob, ChangeFilter};
 use crate::workspace::commit::{Miss, Write, retry};
-use crate::workspace::conflict;
 use crate::workspace::text::{Losses, Side};
-use crate::workspace::versions::{as_base, merge_files, texts};
+use crate::workspace::versions::{as_base, changed_lines, merge_files, texts};
+use crate::workspace::{blame, conflict};
 
 /// The written file with lost work put back.
 pub(super) struct Repair {
@@ -63,14 +63,16 @@ impl Check<'_> {
             }
             None => (after.clone(), before),
         };
-        let mut victims: Vec<Author> = unseen
-            .into_iter()
-            .rev()
-            .flat_map(|stored| stored.change.authors)
-            .filter(|author| author.thread() != Some(thread))
-            .collect();
+        if restored == after {
+            return Ok(None);
+        }
+        let mut unseen: Vec<Change> = unseen.into_iter().rev().map(|stored| stored.change).collect();
+        unseen.retain(|change| change.authors.iter().all(|author| author.thread() != Some(thread)));
+        let lost = changed_lines(restored.as_ref(), after.as_ref());
+        let mut victims =
+            self.ledger.read(|db| Ok(blame::likely_authors(db, &unseen, restored.as_ref(), &lost)))?;
         victims.extend(victims.is_empty().then_some(Author::User));
-        Ok((restored != after).then_some(Repair { merged_back, restored, victims }))
+        Ok(Some(Repair { merged_back, restored, victims }))
     }
 
     /// The file's committed versions, oldest first, if it was git that wrote it.

@@ -94,3 +94,33 @@ fn diagnostics_follow_their_lines_outlive_a_crash_and_offer_quick_fixes() {
     assert_eq!(scene.project.read(FILE), format!("top\n{}", lines(&[(2, "MINE"), (10, "ALSO")])));
     client.wait("textDocument/publishDiagnostics", json!({"uri": uri, "diagnostics": []}));
 }
+
+#[test]
+fn a_conflict_names_only_the_authors_of_its_lines() {
+    let authors = |client| {
+        only_conflict(client)["authors"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["agentPath"].clone())
+            .collect::<Value>()
+    };
+    let story = || {
+        let scene = scene();
+        for (name, line) in [("a", 2), ("b", 9), ("c", 15)] {
+            set_line(&scene.spawn(name), line, name);
+        }
+        scene
+    };
+    let (refused, saved, commanded) = (story(), story(), story());
+    assert_refused(&refused.root.write(FILE, &lines(&[(9, "MINE")])), &["by /root/b on the same lines"]);
+    assert_eq!(authors(&refused.client), json!(["/root", "/root/b"]));
+
+    saved.project.write(FILE, lines(&[(2, "a"), (15, "c")]));
+    saved.client.wait("conflict/opened", json!({}));
+    assert_eq!(authors(&saved.client), json!(["/root/b", null]));
+
+    let rewrite = format!("printf '{}' > {FILE}", lines(&[(2, "a"), (9, "MINE"), (15, "c")]));
+    assert_ok(&commanded.root.call("shell", json!({"command": rewrite})));
+    assert_eq!(authors(&commanded.client), json!(["/root/b", "/root"]));
+}
