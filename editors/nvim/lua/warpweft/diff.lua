@@ -1,0 +1,76 @@
+-- Two stored versions of a file side by side, in a tab of their own.
+
+local server = require('warpweft.server')
+local task = require('warpweft.task')
+local text = require('warpweft.text')
+local view = require('warpweft.view')
+
+local api = vim.api
+local M = {}
+
+---@class warpweft.Side
+---@field title string
+---@field version? string Nil where the file does not exist.
+
+---@async
+---@param path string
+---@param version? string
+---@return string
+local function content(path, version)
+  local stored = version and server.call('change/content', { version = version }) or { text = '' }
+  return stored.text or task.fail(path .. ' is not UTF-8 text, so it cannot be compared here')
+end
+
+--- Closes the diff that `left` is part of.
+---@param left integer
+function M.close(left)
+  if api.nvim_buf_is_valid(left) then
+    for _, buf in ipairs({ vim.b[left].warpweft_other_side, left }) do
+      if api.nvim_buf_is_valid(buf) then
+        api.nvim_buf_delete(buf, { force = true })
+      end
+    end
+  end
+end
+
+--- The buffer's text, with the line ends of the version that it was filled from.
+---@param buf integer
+---@return string
+function M.text(buf)
+  local ending = vim.bo[buf].fileformat == 'dos' and '\r\n' or '\n'
+  return table.concat(api.nvim_buf_get_lines(buf, 0, -1, true), ending) .. (vim.bo[buf].eol and ending or '')
+end
+
+--- Leaves the cursor in the left side, and returns its buffer.
+---@async
+---@param path string
+---@param sides [warpweft.Side, warpweft.Side]
+---@param keys warpweft.Key[]
+---@return integer
+function M.open(path, sides, keys)
+  local contents, bufs = { content(path, sides[1].version), content(path, sides[2].version) }, {}
+  local function close()
+    M.close(bufs[1])
+  end
+  for index, stored in ipairs(contents) do
+    local buf = view.buffer(path, { { 'q', 'Close the diff', close }, unpack(keys) })
+    local options = vim.bo[buf]
+    view.write(buf, 0, -1, text.lines(stored))
+    options.modifiable = true
+    options.fileformat = stored:find('\r\n') and 'dos' or 'unix'
+    options.eol = stored == '' or vim.endswith(stored, '\n')
+    options.modifiable, options.bufhidden = false, 'wipe'
+    options.filetype = vim.filetype.match({ filename = path }) or ''
+    bufs[index] = buf
+  end
+  vim.b[bufs[1]].warpweft_other_side = bufs[2]
+  vim.cmd.sbuffer({ tostring(bufs[1]), mods = { tab = vim.fn.tabpagenr() } })
+  local wins = { api.nvim_get_current_win(), api.nvim_open_win(bufs[2], false, { split = 'right' }) }
+  for index, win in ipairs(wins) do
+    vim.wo[win][0].winbar = ' ' .. text.bar(sides[index].title)
+    api.nvim_win_call(win, vim.cmd.diffthis)
+  end
+  return bufs[1]
+end
+
+return M

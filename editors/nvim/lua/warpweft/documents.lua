@@ -1,0 +1,211 @@
+-- Keeps file buffers, the server and the disk in step, without a prompt and without moving the cursor off its text.
+
+local events = require('warpweft.events')
+local merge = require('warpweft.merge')
+local server = require('warpweft.server')
+local text = require('warpweft.text')
+
+local api = vim.api
+local M = {}
+
+--- The attached buffers: each one's path in the workspace, and its lines when it last agreed with the disk.
+---@type table<integer, { path: string, base: string[] }>
+local attached = {}
+
+---@param buf integer
+---@return string[]
+local function lines_of(buf)
+  return api.nvim_buf_get_lines(buf, 0, -1, true)
+end
+
+---@param buf integer
+---@return string[]?
+local function lines_on_disk(buf)
+  local ok, bytes = pcall(vim.fn.readblob, api.nvim_buf_get_name(buf))
+  local encoding = vim.bo[buf].fileencoding
+  local decoded = ok and vim.iconv(bytes, encoding == '' and 'utf-8' or encoding, 'utf-8')
+  return decoded and text.lines((decoded:gsub('^\u{FEFF}', ''))) or nil
+end
+
+--- The buffer's path in the workspace, if it is a file there.
+---@param buf integer
+---@return string?
+function M.path(buf)
+  local name = api.nvim_buf_get_name(buf)
+  if name ~= '' and vim.bo[buf].buftype == '' and vim.fn.isdirectory(name) == 0 then
+    return vim.fs.relpath(server.root, vim.fn.resolve(name))
+  end
+end
+
+---@param buf integer
+local function attach(buf)
+  local path = server.client and api.nvim_buf_is_loaded(buf) and M.path(buf)
+  attached[buf] = nil
+  if path then
+    attached[buf] = { path = path, base = vim.bo[buf].modified and lines_on_disk(buf) or lines_of(buf) }
+    vim.lsp.buf_attach_client(buf, server.client.id)
+  end
+end
+
+--- Makes `edit` one undo step of its own, in the middle of an insert too.
+---@param buf integer
+---@param edit fun()
+local function as_undo_step(buf, edit)
+  local function close_step()
+    api.nvim_buf_call(buf, function()
+      vim.cmd('let &l:undolevels = &l:undolevels')
+    end)
+  end
+  close_step()
+  edit()
+  close_step()
+end
+
+--- Skips `BufWritePre`, where a formatter would rewrite the line that the user is typing.
+---@param buf integer
+---@return boolean
+local function save(buf)
+  local saved = false
+  if not vim.bo[buf].readonly then
+    api.nvim_buf_call(buf, function()
+      saved = pcall(api.nvim_command, 'silent noautocmd lockmarks write! ++p')
+      if saved then
+        api.nvim_exec_autocmds('BufWritePost', { buffer = buf, modeline = false })
+      end
+    end)
+  end
+  return saved
+end
+
+--- Neovim keeps line numbers over a reload. This keeps cursors and marks on their text.
+---@param buf integer
+local function reload(buf)
+  local before, marks, views = lines_of(buf), vim.fn.getmarklist(buf), {}
+  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+    views[win] = api.nvim_win_call(win, vim.fn.winsaveview)
+  end
+  local options = vim.bo[buf]
+  local modeline, autoread = options.modeline, options.autoread
+  options.modeline, options.autoread = false, true
+  vim.cmd.checktime({ tostring(buf), mods = { emsg_silent = true } })
+  options.modeline, options.autoread = modeline, autoread
+
+  local after = lines_of(buf)
+  local hunks = merge.hunks(before, after)
+  ---@param line integer
+  ---@return integer
+  local function moved(line)
+    return math.min(merge.moved(line - 1, hunks) + 1, #after)
+  end
+  for win, view in pairs(views) do
+    view.lnum, view.topline = moved(view.lnum), view.topline == 1 and 1 or moved(view.topline)
+    api.nvim_win_call(win, function()
+      vim.fn.winrestview(view)
+    end)
+  end
+  for _, mark in ipairs(marks) do
+    if mark.mark:match("^'%l$") then
+      api.nvim_buf_set_mark(buf, mark.mark:sub(2), moved(mark.pos[2]), mark.pos[3] - 1, {})
+    end
+  end
+end
+
+--- For a write that went to disk under unsaved typing: a command's, or one that crossed the first keystroke.
+--- Lines that clash stay the user's, and the save makes the server keep the others as a conflict.
+---@param buf integer
+local function catch_up(buf)
+  local base, disk = attached[buf].base, lines_on_disk(buf)
+  if disk and not vim.deep_equal(base, disk) and vim.bo[buf].modifiable then
+    as_undo_step(buf, function()
+      for _, hunk in ipairs(merge.rebased(base, lines_of(buf), disk)) do
+        api.nvim_buf_set_lines(buf, hunk.start, hunk.stop, false, hunk.lines)
+      end
+    end)
+    save(buf)
+  end
+end
+
+---@param uri string
+---@return integer?
+local function buffer_at(uri)
+  return vim.iter(vim.tbl_keys(attached)):find(function(buf)
+    return vim.uri_from_bufnr(buf) == uri
+  end)
+end
+
+---@param params lsp.ApplyWorkspaceEditParams
+---@return lsp.ApplyWorkspaceEditResult
+server.handlers['workspace/applyEdit'] = function(params)
+  local edits = {}
+  for _, change in ipairs(params.edit.documentChanges) do
+    local buf = buffer_at(change.textDocument.uri)
+    if
+      not (buf and vim.bo[buf].modifiable and vim.lsp.util.buf_versions[buf] == change.textDocument.version)
+    then
+      server.flush()
+      return { applied = false }
+    end
+    edits[buf] = change.edits
+  end
+  for buf, list in pairs(edits) do
+    as_undo_step(buf, function()
+      vim.lsp.util.apply_text_edits(list, buf, 'utf-16')
+    end)
+    -- The server's edit includes what the disk has gained.
+    attached[buf].base = lines_on_disk(buf) or attached[buf].base
+  end
+  server.flush()
+  return { applied = true }
+end
+
+---@param params { uri: string }
+---@return { saved: boolean }
+server.handlers['buffer/save'] = function(params)
+  local buf = buffer_at(params.uri)
+  return { saved = buf ~= nil and save(buf) }
+end
+
+events.on('change/recorded', function(params)
+  ---@type table<string, warpweft.Change>
+  local latest = {}
+  for _, change in ipairs(params.changes) do
+    latest[change.path] = change
+  end
+  for _, buf in ipairs(vim.tbl_keys(attached)) do
+    local change = attached[buf] and latest[attached[buf].path]
+    if change and not vim.bo[buf].modified then
+      reload(buf)
+    elseif change and change.authors[1].kind ~= 'external' then
+      catch_up(buf)
+    end
+  end
+end)
+
+events.on('started', function()
+  vim.tbl_map(attach, api.nvim_list_bufs())
+end)
+
+local group = api.nvim_create_augroup('warpweft.documents', {})
+api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost', 'BufFilePost' }, {
+  group = group,
+  callback = function(event)
+    attach(event.buf)
+  end,
+})
+api.nvim_create_autocmd('BufUnload', {
+  group = group,
+  callback = function(event)
+    attached[event.buf] = nil
+  end,
+})
+-- The server must hear at once that a file's current version is now its buffer.
+api.nvim_create_autocmd('BufModifiedSet', {
+  group = group,
+  callback = function(event)
+    if attached[event.buf] then
+      server.flush()
+    end
+  end,
+})
+
+return M

@@ -1,0 +1,3 @@
+-- Runs Busted inside Neovim.
+
+require('busted.runner')({ standalone = false })
