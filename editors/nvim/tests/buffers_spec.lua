@@ -39,15 +39,15 @@ describe('a buffer', function()
     local typed = ''
     for step = 1, 25 do
       request:call(edit('step ' .. step - 1, 'step ' .. step))
-      nvim:wait('the edit', function()
-        local key = ({ 'x', '漢', '😀' })[#typed % 3 + 1] .. 'y'
+      for _, key in ipairs({ 'x', '漢', '😀', ' ', 'é', 'y' }) do
         typed = typed .. key
         nvim:type(key)
-        return #nvim.model.requests > 0
-      end)
+        nvim:get('vim.fn.mode()')
+      end
       request = nvim.model:next('/root')
       assert.not_matches('^Error', request:last())
     end
+    nvim:sees('step 25')
     nvim:command('write')
     nvim:wait_for_file('a.txt', 'step 25\n\nmine:' .. typed .. '\n')
     assert.equal('1 working', nvim:get('require("warpweft").statusline()'))
@@ -90,6 +90,20 @@ describe('a buffer', function()
     nvim:command('Warpweft diff')
     nvim:sees('uno')
   end)
+
+  for before, after in pairs({ ['one\ntwo'] = 'two\nthree\n', ['one\ntwo\n'] = 'two\nthree\n\n' }) do
+    it('gains no blank line from an edit at the end of ' .. vim.inspect(before), function()
+      local nvim, request = start(before)
+      nvim:type('A typed')
+      nvim:sees('one typed')
+      request = nvim:use(request, edit(before:sub(5), after))
+      assert.equal('one typed\n' .. after, nvim:read('a.txt'))
+      nvim:type('!')
+      nvim:sees('typed!')
+      nvim:use(request, edit('three', 'three\nfour'))
+      assert.equal('one typed!\n' .. after:gsub('three', 'three\nfour'), nvim:read('a.txt'))
+    end)
+  end
 
   it('keeps CRLF, and is edited while hidden or opened later', function()
     local nvim, request = start('one\r\ntwo\r\n')

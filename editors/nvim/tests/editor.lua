@@ -1,16 +1,15 @@
--- A real Neovim in a terminal, with a workspace and a model of its own. Tests type keys and read the screen.
+-- A real Neovim in an 80 by 24 terminal, with a workspace and a model of its own. Tests type keys and read the screen.
 
 local Model = require('tests.model')
-local assert = require('luassert')
 
 local Editor = {}
 Editor.__index = Editor
 
 Editor.plugin = vim.fn.getcwd()
 
-local running = {}
+local PATIENCE = 30000
 
-vim.o.columns, vim.o.lines = 150, 45
+local running = {}
 
 local function write(path, text)
   vim.fn.mkdir(vim.fs.dirname(path), 'p')
@@ -38,21 +37,25 @@ function Editor:configure(first_lines)
   write(self.folder .. '/home/config.toml', config:format(first_lines, self.model.url))
 end
 
-function Editor:launch()
+--- Takes more arguments for Neovim.
+function Editor:launch(...)
   local socket = vim.fn.tempname()
   local env = { WARPWEFT_HOME = self.folder .. '/home', HOME = self.folder, LANG = 'C.UTF-8' }
   env.PATH = vim.fs.dirname(vim.env.WARPWEFT_BIN) .. ':' .. vim.env.PATH
   vim.cmd.enew({ bang = true })
   self.terminal = vim.api.nvim_get_current_buf()
-  local command = { vim.v.progpath, '-n', '-u', self.folder .. '/init.lua', '--listen', socket }
+  local command = { vim.v.progpath, '-n', '-u', self.folder .. '/init.lua', '--listen', socket, ... }
   -- The terminal here answers none of the queries that Neovim would wait for.
   vim.list_extend(command, { '--cmd', 'set background=dark notermguicolors' })
   self.job = vim.fn.jobstart(command, { term = true, cwd = self.root, env = env, clear_env = true })
   self:wait('its socket', function()
-    return vim.uv.fs_stat(socket)
+    local ok, channel = pcall(vim.fn.sockconnect, 'pipe', socket, { rpc = true })
+    self.channel = ok and channel or nil
+    return ok
   end)
-  self.channel = vim.fn.sockconnect('pipe', socket, { rpc = true })
+  self.channel_there = vim.rpcrequest(self.channel, 'nvim_get_api_info')[1]
   self:wait_for('vim.v.vim_did_enter == 1')
+  self.pid = self:get('vim.fn.getpid()')
 end
 
 function Editor:screen()
@@ -60,16 +63,17 @@ function Editor:screen()
 end
 
 function Editor:wait(what, is_done)
-  local done = vim.wait(30000, function()
-    return is_done() and true or false
-  end, 10)
-  if not done then
-    error(('waited in vain for %s, with this on the screen:\n%s'):format(what, self:screen()), 3)
+  local deadline = vim.uv.hrtime() + PATIENCE * 1e6
+  while not is_done() do
+    if vim.uv.hrtime() > deadline then
+      error(('waited in vain for %s, with this on the screen:\n%s'):format(what, self:screen()), 3)
+    end
+    vim.wait(2)
   end
 end
 
 function Editor:type(keys)
-  vim.rpcrequest(self.channel, 'nvim_input', keys)
+  vim.rpcnotify(self.channel, 'nvim_input', keys)
 end
 
 function Editor:command(line)
@@ -78,16 +82,20 @@ end
 
 --- Evaluates an expression. It fails if the editor shows a prompt, which would take the user's next key.
 function Editor:get(expression)
-  self:wait('a prompt to go away', function()
-    return not vim.rpcrequest(self.channel, 'nvim_get_mode').blocking
+  -- A request would wait for ever behind a prompt, so the answer comes as a notification.
+  local ask = 'vim.rpcnotify(..., "nvim_set_var", "answer", { pcall(function() return (%s) end) })'
+  vim.g.answer = nil
+  vim.rpcnotify(self.channel, 'nvim_exec_lua', ask:format(expression), { self.channel_there })
+  self:wait('an answer to ' .. expression, function()
+    return vim.g.answer
   end)
-  return vim.rpcrequest(self.channel, 'nvim_exec_lua', 'return ' .. expression, {})
+  assert(vim.g.answer[1], vim.g.answer[2])
+  return vim.g.answer[2]
 end
 
 function Editor:wait_for(expression)
   self:wait(expression, function()
-    local value = self:get(expression)
-    return value ~= vim.NIL and value
+    return self:get(expression)
   end)
 end
 
@@ -153,13 +161,12 @@ function Editor:in_tree(name, key)
 end
 
 function Editor:server_pid()
-  return self:get('vim.api.nvim_get_proc_children(vim.fn.getpid())')[1]
+  return vim.api.nvim_get_proc_children(self.pid)[1]
 end
 
 function Editor:quit()
-  local server = not vim.rpcrequest(self.channel, 'nvim_get_mode').blocking and self:server_pid()
-  self:type('<C-c>')
-  self:command('qall!')
+  local server = self:server_pid()
+  pcall(self.command, self, 'qall!')
   if vim.fn.jobwait({ self.job }, 10000)[1] == -1 then
     vim.fn.jobstop(self.job)
   end
@@ -178,7 +185,7 @@ function Editor.finish()
     local _, messages = pcall(self.get, self, 'vim.fn.execute("messages")')
     self:quit()
     self.model:stop()
-    assert.is_nil(messages:match('.*traceback.*') or messages:match('.*%f[%w][EW]%d+:.*'))
+    assert(not (messages:find('traceback') or messages:find('%f[%w][EW]%d+:')), messages)
   end
 end
 

@@ -25,14 +25,20 @@ local function draw_banner()
   if not first or vim.bo.filetype == 'warpweft-approval' then
     return
   end
-  local width = math.min(60, vim.o.columns - 2)
+  -- Over the oldest lines of the chat, it hides nothing that is in use.
+  local chat = vim.iter(api.nvim_tabpage_list_wins(0)):find(function(win)
+    return vim.bo[api.nvim_win_get_buf(win)].filetype == 'warpweft-chat'
+  end)
+  local right = chat and api.nvim_win_get_width(chat) or vim.o.columns
+  local width = math.max(math.min(70, right - 2), 20)
   local buf = view.buffer('waiting', {})
   vim.bo[buf].bufhidden = 'wipe'
   view.write(buf, 0, -1, { text.brief(first.agentPath .. ': ' .. first.command, width) })
   banner = api.nvim_open_win(buf, false, {
-    relative = 'editor',
-    row = 1,
-    col = vim.o.columns,
+    relative = chat and 'win' or 'editor',
+    win = chat,
+    row = 0,
+    col = right,
     anchor = 'NE',
     width = width,
     height = 1,
@@ -154,9 +160,11 @@ events.on('stopped', function()
   refresh()
 end)
 
-api.nvim_create_autocmd({ 'TabEnter', 'VimResized', 'CmdwinLeave' }, {
-  group = api.nvim_create_augroup('warpweft.approvals', {}),
-  callback = refresh,
-})
+local group = api.nvim_create_augroup('warpweft.approvals', {})
+api.nvim_create_autocmd({ 'TabEnter', 'VimResized', 'CmdwinLeave' }, { group = group, callback = refresh })
+api.nvim_create_autocmd(
+  { 'BufWinEnter', 'BufWinLeave' },
+  { group = group, pattern = 'warpweft://*/chat/*', callback = refresh }
+)
 
 return M

@@ -55,7 +55,7 @@ function M.get()
   for key, value in pairs(options) do
     local rule = rules[key]
     if not rule then
-      error({ message = ('vim.g.warpweft has no option `%s`. See :help warpweft-options'):format(key) })
+      error({ message = ('vim.g.warpweft has no option `%s`'):format(key) })
     elseif not rule[2](value) then
       error({ message = ('vim.g.warpweft.%s must be %s'):format(key, rule[1]) })
     end

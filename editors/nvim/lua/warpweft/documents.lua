@@ -125,6 +125,21 @@ local function catch_up(buf)
   end
 end
 
+--- Neovim turns the final newline of text that is added at the very end into a blank line.
+---@param buf integer
+---@param edits lsp.TextEdit[]
+local function apply(buf, edits)
+  local last, count = edits[#edits], api.nvim_buf_line_count(buf)
+  if last and vim.endswith(last.newText, '\n') then
+    local stop, last_line = last.range['end'], api.nvim_buf_get_lines(buf, -2, -1, true)[1]
+    local is_at_end = stop.line == count - 1 and stop.character == vim.str_utfindex(last_line, 'utf-16')
+    if last.range.start.line >= count or (is_at_end and not vim.bo[buf].eol) then
+      last.newText, vim.bo[buf].eol = last.newText:gsub('\r?\n$', ''), true
+    end
+  end
+  vim.lsp.util.apply_text_edits(edits, buf, 'utf-16')
+end
+
 ---@param uri string
 ---@return integer?
 local function buffer_at(uri)
@@ -149,7 +164,7 @@ server.handlers['workspace/applyEdit'] = function(params)
   end
   for buf, list in pairs(edits) do
     as_undo_step(buf, function()
-      vim.lsp.util.apply_text_edits(list, buf, 'utf-16')
+      apply(buf, list)
     end)
     -- The server's edit includes what the disk has gained.
     attached[buf].base = lines_on_disk(buf) or attached[buf].base

@@ -168,8 +168,7 @@ local function fill(win)
     linebreak = true,
     smoothscroll = true,
     winfixwidth = true,
-    foldmethod = 'expr',
-    foldexpr = "v:lua.require'warpweft.transcript'.fold()",
+    foldmethod = 'manual',
     foldtext = '',
     foldlevel = 0,
     foldenable = true,
@@ -177,7 +176,7 @@ local function fill(win)
     winhighlight = 'Folded:Normal',
     statusline = " warpweft%=%{v:lua.require'warpweft'.statusline()} ",
   })
-  transcript:scroll_to_end(win)
+  transcript:enter(win)
 end
 
 --- Opens the panel if need be, without moving the cursor. Returns the chat's window.

@@ -56,10 +56,7 @@ local function on_exit(ended, code, signal)
   local failure = ended.failure
     or was_ready and { message = ('the server ended (%s). Run :Warpweft restart'):format(cause) }
     or {
-      message = ('the server did not start (%s). Its output is in %s'):format(
-        cause,
-        vim.lsp.log.get_filename()
-      ),
+      message = ('the server did not start (%s). See :help lsp-log'):format(cause),
     }
   events.emit('stopped')
   events.status_changed()
@@ -105,7 +102,7 @@ local function spawn(cmd, this, client)
     this.is_stopping = this.is_stopping or method == 'shutdown'
     return request(method, params, function(failure, ...)
       if failure and method == 'initialize' then
-        this.failure = failure
+        this.failure = { message = failure.message }
         rpc.terminate()
       else
         callback(failure, ...)
@@ -119,7 +116,7 @@ end
 local function launch()
   local options = config.get()
   if vim.fn.executable(options.cmd[1]) == 0 then
-    task.fail(('cannot run `%s`. Install it, or set its path: :help warpweft-install'):format(options.cmd[1]))
+    task.fail(('cannot run `%s`. See :help warpweft-install'):format(options.cmd[1]))
   end
   M.root = M.root or assert(vim.uv.fs_realpath(vim.fs.normalize(options.root or vim.fn.getcwd())))
   local this = { waiting = {}, started = {} }
@@ -177,11 +174,11 @@ function M.stop()
   end
 end
 
---- Sends the typing that the LSP client is holding back, as any notification makes it do. A server
---- ignores a `$/` method that it does not know. Turning the debounce off would do so for other servers too.
+--- Sends the typing that the LSP client is holding back, as any notification makes it do, even this one
+--- that changes nothing. Turning the debounce off would do so for other servers too.
 function M.flush()
   if M.client then
-    M.client:notify('$/flush' --[[@as any]], vim.empty_dict())
+    M.client:notify('$/setTrace', { value = 'off' })
   end
 end
 

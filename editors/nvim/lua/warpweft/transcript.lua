@@ -1,4 +1,5 @@
 -- A buffer of items. Adding or changing one near the end costs the same however long the buffer is.
+-- Its folds are manual, since Neovim computes no others while the user is in Insert mode.
 
 local render = require('warpweft.render')
 local view = require('warpweft.view')
@@ -12,7 +13,7 @@ local api = vim.api
 ---@field first integer Counted from 0.
 ---@field lines warpweft.Line[]
 ---@field is_folded? true
----@field gap integer How many blank lines it starts with.
+---@field has_gap? boolean Whether it starts with a blank line.
 
 ---@class warpweft.Transcript
 ---@field buf integer
@@ -22,17 +23,12 @@ local api = vim.api
 local Transcript = {}
 Transcript.__index = Transcript
 
----@type table<integer, warpweft.Transcript>
-local by_buffer = setmetatable({}, { __mode = 'v' })
-
 --- The buffer's first line is a heading that belongs to no item.
 ---@param buf integer
 ---@param speaker string
 ---@return warpweft.Transcript
 function Transcript.new(buf, speaker)
-  local self = setmetatable({ buf = buf, speaker = speaker, blocks = {}, by_id = {} }, Transcript)
-  by_buffer[buf] = self
-  return self
+  return setmetatable({ buf = buf, speaker = speaker, blocks = {}, by_id = {} }, Transcript)
 end
 
 ---@param block warpweft.Block
@@ -41,8 +37,10 @@ function Transcript:lay_out(block)
   local lines, is_folded = render.item(block.item, self.speaker)
   local previous = self.blocks[block.index - 1]
   block.is_folded = is_folded
-  block.gap = (#lines == 0 or is_folded and previous and previous.is_folded) and 0 or 1
-  if block.gap == 1 then
+  if #block.lines == 0 then
+    block.has_gap = not (is_folded and previous and previous.is_folded)
+  end
+  if block.has_gap and #lines > 0 then
     table.insert(lines, 1, '')
   end
   return lines
@@ -53,25 +51,67 @@ end
 function Transcript:add_block(item)
   local last = self.blocks[#self.blocks]
   local first = last and last.first + #last.lines or 1
-  local block = { item = item, index = #self.blocks + 1, first = first, lines = {}, gap = 0 }
+  local block = { item = item, index = #self.blocks + 1, first = first, lines = {} }
   self.blocks[block.index], self.by_id[item.id] = block, block
   return block
 end
 
---- Writes lines. A window follows them unless the user has moved up from the end.
----@param first integer
----@param last integer
----@param lines warpweft.Line[]
-function Transcript:write(first, last, lines)
+---@param blocks warpweft.Block[]
+---@param wins integer[]
+local function fold(blocks, wins)
+  for _, win in ipairs(wins) do
+    api.nvim_win_call(win, function()
+      for _, block in ipairs(blocks) do
+        if block.is_folded then
+          vim.cmd(
+            ('silent! %d,%dfold'):format(block.first + (block.has_gap and 2 or 1), block.first + #block.lines)
+          )
+        end
+      end
+    end)
+  end
+end
+
+--- Runs `change` with the windows that show the buffer. Each follows it, unless the user has moved up from the end.
+---@param change fun(wins: integer[])
+function Transcript:follow(change)
+  local wins = vim.fn.win_findbuf(self.buf)
   local following = vim.tbl_filter(function(win)
     return api.nvim_win_call(win, function()
       return math.max(vim.fn.line('.'), vim.fn.foldclosedend('.')) == vim.fn.line('$')
     end)
-  end, vim.fn.win_findbuf(self.buf))
-  view.write(self.buf, first, last, lines)
+  end, wins)
+  change(wins)
   for _, win in ipairs(following) do
     self:scroll_to_end(win)
   end
+end
+
+--- Makes the folds of a window that has begun to show the buffer.
+---@param win integer
+function Transcript:enter(win)
+  api.nvim_win_call(win, function()
+    vim.cmd('silent! normal! zE')
+  end)
+  fold(self.blocks, { win })
+  self:scroll_to_end(win)
+end
+
+--- Rewrites lines in place, and resizes the block at a line before its last, so that a fold keeps its extent.
+---@param first integer
+---@param old warpweft.Line[]
+---@param new warpweft.Line[]
+function Transcript:patch(first, old, new)
+  local shared = math.min(#old, #new) - 1
+  for row = 1, shared do
+    if not vim.deep_equal(old[row], new[row]) then
+      view.write(self.buf, first + row - 1, first + row, { new[row] })
+    end
+  end
+  if #old ~= #new then
+    view.write(self.buf, first + shared - 1, first + #old - 1, vim.list_slice(new, shared, #new - 1))
+  end
+  view.write(self.buf, first + #new - 1, first + #new, { new[#new] })
 end
 
 ---@param win integer
@@ -90,13 +130,14 @@ function Transcript:put(item)
   for index = block.index + 1, #self.blocks do
     self.blocks[index].first = self.blocks[index].first + #new - #old
   end
-  local same = 0
-  while old[same + 1] and vim.deep_equal(old[same + 1], new[same + 1]) do
-    same = same + 1
-  end
-  if same < math.max(#old, #new) then
-    self:write(block.first + same, block.first + #old, vim.list_slice(new, same + 1))
-  end
+  self:follow(function(wins)
+    if #old == 0 or #new == 0 then
+      view.write(self.buf, block.first, block.first + #old, new)
+      fold({ block }, wins)
+    else
+      self:patch(block.first, old, new)
+    end
+  end)
 end
 
 --- Puts older items before those it has. Of an item that is in both, it keeps its own copy.
@@ -118,28 +159,10 @@ function Transcript:prepend(items)
   for _, block in ipairs(blocks) do
     add(block.item)
   end
-  self:write(1, -1, lines)
-end
-
----@param block { first: integer }
----@return integer
-local function first_row(block)
-  return block.first
-end
-
---- The 'foldexpr'. It goes by the items, so no text can pass for the start of a fold.
----@return string
-function Transcript.fold()
-  local self, row = by_buffer[api.nvim_get_current_buf()], vim.v.lnum - 1
-  if not self then
-    return '0'
-  end
-  local after = vim.list.bisect(self.blocks, { first = row }, { key = first_row, bound = 'upper' })
-  local block = self.blocks[after - 1]
-  if not (block and block.is_folded) or row < block.first + block.gap then
-    return '0'
-  end
-  return row == block.first + block.gap and '>1' or '1'
+  self:follow(function(wins)
+    view.write(self.buf, 1, -1, lines)
+    fold(self.blocks, wins)
+  end)
 end
 
 return Transcript

@@ -64,7 +64,12 @@ function M.write(buf, first, last, lines)
     api.nvim_buf_clear_namespace(buf, namespace, first, last)
   end
   vim.bo[buf].modifiable = true
-  api.nvim_buf_set_lines(buf, first, last, false, texts)
+  if #texts == 1 and last == first + 1 then
+    -- The API would take the line out of its fold. Vimscript spells a NUL as a newline.
+    vim.fn.setbufline(buf, first + 1, (texts[1]:gsub('%z', '\n')))
+  else
+    api.nvim_buf_set_lines(buf, first, last, false, texts)
+  end
   vim.bo[buf].modifiable = false
   for _, mark in ipairs(marks) do
     if mark then
