@@ -6,6 +6,7 @@ pub mod app;
 pub mod cli;
 pub mod config;
 pub mod guidance;
+pub mod http;
 pub mod model;
 pub mod os;
 pub mod outbox;

@@ -16,7 +16,7 @@ use crate::protocol::method::{ApprovalList, Method, ModelList, ServerState, Serv
 use crate::protocol::{Approval, ApprovalId, Event, ModelPage, Page, Result};
 use crate::shell::Shell;
 use crate::team::{Registry, Team};
-use crate::tools::Services;
+use crate::tools::{Mcp, Services};
 use crate::workspace::Workspace;
 
 /// How long turns may take to store their ends at exit. One that is late is recovered like a crash.
@@ -53,9 +53,10 @@ impl App {
         let models = Models::new(config.clone());
         let guidance = Guidance::new(home, workspace.clone(), config.is_trusted, outbox.clone());
         config.warning.iter().for_each(|warning| outbox.emit(Event::warning(warning)));
-        let shell =
-            Arc::new(Shell::new(config.clone(), workspace.clone(), outbox.clone(), models.key_variables()));
-        let services = Arc::new(Services { models, config, workspace, shell, guidance, outbox });
+        let mcp = Mcp::new(&config, workspace.root().into(), outbox.clone());
+        let secrets = [models.key_variables(), mcp.token_variables()].concat();
+        let shell = Arc::new(Shell::new(config.clone(), workspace.clone(), outbox.clone(), secrets));
+        let services = Arc::new(Services { models, config, workspace, shell, guidance, mcp, outbox });
         Ok(Arc::new(Self { team: Team::new(services.clone()), services }))
     }
 
@@ -71,6 +72,7 @@ impl App {
     pub async fn shutdown(&self) {
         let stop = async {
             self.team.shutdown().await;
+            self.services.mcp.shutdown().await;
             self.workspace()
                 .run(|workspace| {
                     workspace.stop_watching();

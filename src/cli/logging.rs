@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use tracing_subscriber::filter::Targets;
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
 
@@ -13,6 +13,8 @@ pub fn start() -> Result<()> {
     let filter = setting("WARPWEFT_LOG").unwrap_or_else(|| "warn".into());
     let filter: Targets = (filter.to_string_lossy().parse())
         .map_err(|cause| ErrorKind::Config.because(format!("WARPWEFT_LOG: {cause}")))?;
+    // Its lines quote addresses and messages, which may hold secrets.
+    let filter = filter.with_target("rmcp", LevelFilter::OFF);
     let writer = match setting("WARPWEFT_LOG_FILE") {
         Some(path) => {
             let file = File::options().create(true).append(true).open(&path);

@@ -2,6 +2,7 @@
 
 mod home;
 mod load;
+mod mcp;
 mod trust;
 
 use std::collections::BTreeMap;
@@ -11,6 +12,7 @@ use serde::Deserialize;
 
 use crate::protocol::Effort;
 pub use home::Home;
+pub use mcp::{McpApproval, McpServer};
 pub use trust::workspace_config;
 
 /// The contents of `config.toml`.
@@ -23,6 +25,8 @@ pub struct Config {
     pub reasoning_effort: Option<Effort>,
     /// Providers by name. One named like a built-in provider replaces it.
     pub providers: BTreeMap<String, Provider>,
+    /// MCP servers by name.
+    pub mcp: BTreeMap<String, McpServer>,
     pub agent: AgentConfig,
     pub limits: Limits,
     pub shell: ShellConfig,

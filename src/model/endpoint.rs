@@ -7,20 +7,20 @@ use std::time::Duration;
 use dashmap::DashMap;
 use parking_lot::Mutex;
 use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
-use reqwest::{Client, RequestBuilder, Response, redirect};
+use reqwest::{Client, RequestBuilder, Response};
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
-use url::{Host, Url};
+use url::Url;
 
 use super::body::Body;
 use super::draft::Draft;
-use super::failure::{Failure, Retry, root_cause};
+use super::failure::{Failure, Retry};
 use super::format::{self, Format};
 use super::{Progress, events};
 use crate::config::Provider;
+use crate::http::{client_for, root_cause};
 use crate::protocol::AgentPath;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(5);
 const MAX_LOOKUP_BYTES: usize = 16 << 20;
 /// A local model can take minutes to read a prompt.
@@ -148,7 +148,8 @@ impl Endpoint {
     }
 
     fn client(&self) -> Result<&Client, Failure> {
-        self.client.get_or_init(|| self.build_client()).as_ref().map_err(|error| {
+        let build = || client_for(&self.url).default_headers(self.headers.clone()).build();
+        self.client.get_or_init(build).as_ref().map_err(|error| {
             Retry::Never
                 .because(root_cause(error))
                 .advise("Check the system's certificates and proxy settings")
@@ -187,25 +188,6 @@ impl Endpoint {
         } else {
             Retry::WithBackoff.because(format!("{origin} did not answer: {cause}"))
         }
-    }
-
-    fn build_client(&self) -> reqwest::Result<Client> {
-        let mut builder = Client::builder()
-            .user_agent(concat!("warpweft/", env!("CARGO_PKG_VERSION")))
-            .default_headers(self.headers.clone())
-            .redirect(redirect::Policy::none())
-            .connect_timeout(CONNECT_TIMEOUT)
-            .tcp_nodelay(true);
-        if self.url.scheme() == "http" {
-            // Spares the time and memory of loading the system's certificates.
-            builder = builder.tls_certs_only([]);
-        }
-        let is_loopback = self.url.host().is_some_and(|host| match host {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(address) => address.is_loopback(),
-            Host::Ipv6(address) => address.is_loopback(),
-        });
-        if is_loopback { builder.no_proxy() } else { builder }.build()
     }
 }
 

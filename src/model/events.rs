@@ -12,8 +12,9 @@ use tokio::time::timeout;
 
 use super::Progress;
 use super::draft::Draft;
-use super::failure::{Failure, Retry, root_cause};
+use super::failure::{Failure, Retry};
 use super::format::Format;
+use crate::http::root_cause;
 
 pub const MAX_EVENT: usize = 32 << 20;
 const MAX_RESPONSE: usize = 256 << 20;

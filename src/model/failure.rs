@@ -155,10 +155,6 @@ impl From<serde_json::Error> for Failure {
 }
 
 /// The innermost cause, which is the one that says what happened.
-pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
 fn passes(status: u64) -> bool {
     matches!(status, 408 | 409 | 429 | 500..600)
 }

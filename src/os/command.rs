@@ -44,17 +44,39 @@ pub struct Launch {
     pub environment: Vec<(String, Option<PathBuf>)>,
     /// Whether its stdin is a pipe, not empty.
     pub takes_input: bool,
+    /// Whether its stderr has a pipe of its own.
+    pub keeps_errors_apart: bool,
     pub bounds: Option<Bounds>,
     pub supervisor: Option<Supervisor>,
 }
 
 pub struct Pipes {
     pub input: Option<tokio::process::ChildStdin>,
-    /// Stdout and stderr together.
+    /// Stdout, with stderr unless that is kept apart.
     pub output: tokio::process::ChildStdout,
+    pub errors: Option<tokio::process::ChildStderr>,
 }
 
 impl Launch {
+    /// The first process has its stderr tied to the server, so the script gets this pipe under another number.
+    #[cfg(unix)]
+    pub(super) fn pipe_errors(
+        &mut self,
+        command: &mut tokio::process::Command,
+    ) -> std::io::Result<Option<tokio::process::ChildStderr>> {
+        use rustix::io::{FdFlags, fcntl_setfd};
+        use std::os::fd::{AsRawFd, OwnedFd};
+
+        if !self.keeps_errors_apart {
+            return Ok(None);
+        }
+        let (ours, theirs) = std::io::pipe()?;
+        self.script = format!("exec 2>&{0} {0}>&-; {1}", theirs.as_raw_fd(), self.script);
+        // SAFETY: the forked child makes one system call, and takes no lock.
+        unsafe { command.pre_exec(move || Ok(fcntl_setfd(&theirs, FdFlags::empty())?)) };
+        tokio::process::ChildStderr::from_std(OwnedFd::from(ours).into()).map(Some)
+    }
+
     pub(super) fn configure(&self, command: &mut tokio::process::Command) {
         command.current_dir(&self.folder).stdout(Stdio::piped());
         command.stdin(if self.takes_input { Stdio::piped() } else { Stdio::null() });

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::process::ExitCode;
+use std::process::{ExitCode, Stdio};
 use std::sync::LazyLock;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, KillOnDrop};
@@ -64,17 +64,29 @@ pub struct Process {
 impl Process {
     pub fn spawn(launch: Launch) -> io::Result<(Self, Pipes)> {
         let (watched, _lifeline) = io::pipe()?;
-        let mut command = CommandWrap::with_new("bash", |bash| {
-            launch.configure(bash.args(["-c", WRAPPER, &launch.script]).stderr(watched));
-        });
+        let mut bash = tokio::process::Command::new("bash");
+        #[cfg(unix)]
+        let mut launch = launch;
+        #[cfg(unix)]
+        let errors = launch.pipe_errors(&mut bash)?;
+        if cfg!(windows) && launch.keeps_errors_apart {
+            bash.args(["-c", &launch.script]).stderr(Stdio::piped());
+        } else {
+            bash.args(["-c", WRAPPER, &launch.script]).stderr(watched);
+        }
+        launch.configure(&mut bash);
+        let mut command = CommandWrap::from(bash);
         #[cfg(unix)]
         command.wrap(process_wrap::tokio::ProcessSession);
         #[cfg(windows)]
         command.wrap(process_wrap::tokio::JobObject);
         let mut child = command.wrap(KillOnDrop).spawn()?;
+        #[cfg(windows)]
+        let errors = child.stderr().take();
         let pipes = Pipes {
             input: child.stdin().take(),
             output: child.stdout().take().ok_or(io::ErrorKind::BrokenPipe)?,
+            errors,
         };
         Ok((Self { child, _lifeline }, pipes))
     }

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 pub use approvals::Approvals;
 pub use job::{Ending, Job, Jobs, Report};
+pub use output::Output;
 pub use policy::{Script, ShownLines};
 pub use run::Request;
 

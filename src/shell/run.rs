@@ -98,7 +98,7 @@ impl Shell {
         if job.stop.is_cancelled() {
             return Ok(Ending::Stopped);
         }
-        let (mut process, Pipes { input, mut output }) = Process::spawn(launch)?;
+        let (mut process, Pipes { input, mut output, .. }) = Process::spawn(launch)?;
         *job.input.lock().await = input;
         let mut cut_short = None;
         let stop = async {

@@ -14,7 +14,7 @@ use crate::config::Sandbox;
 use crate::model::Model;
 use crate::protocol::{ErrorKind, Event, ItemId, Result, Status, ThreadId, Timestamp, Turn, TurnId, Usage};
 use crate::store::{ThreadRecord, ThreadState};
-use crate::tools::{Slot, Toolset, TurnContext};
+use crate::tools::{Mcp, Slot, Tool, Toolset, TurnContext};
 use crate::workspace::{Actor, WriteScope};
 
 /// A turn that is not stored yet. Dropping it gives its slot back.
@@ -168,7 +168,7 @@ impl Tree {
         let Some(history) = history else { return Ok(Outcome::Interrupted(None)) };
         let model = self.services.models.resolve(record.state.model.as_deref())?;
         let scope = WriteScope::new(&record.identity.write_scopes)?;
-        let tools = self.toolset(&record, &model)?;
+        let tools = self.toolset(&record, &model, self.services.mcp.tools(context).await)?;
         let actor = Actor {
             thread: id,
             path: record.identity.path,
@@ -209,7 +209,7 @@ impl Tree {
         Ok((node.record.clone(), turn.id))
     }
 
-    fn toolset(&self, thread: &ThreadRecord, model: &Model) -> Result<Toolset> {
+    fn toolset(&self, thread: &ThreadRecord, model: &Model, mcp: Vec<Arc<dyn Tool>>) -> Result<Toolset> {
         let config = &self.services.config;
         let team =
             self.team.upgrade().ok_or_else(|| ErrorKind::WrongState.because("warpweft is shutting down"))?;
@@ -219,6 +219,7 @@ impl Tree {
             .tools
             .iter()
             .flatten()
+            .filter(|name| !name.starts_with(Mcp::PREFIX))
             .find(|name| team.tools().iter().all(|tool| tool.spec().name() != *name))
         {
             return Err(ErrorKind::Config
@@ -227,6 +228,7 @@ impl Tree {
         let tools = team
             .tools()
             .iter()
+            .chain(&mcp)
             .filter(|tool| config.agent.tools.is_none() || is_named(tool.spec().name()))
             .cloned();
         let mut hidden = vec![if model.prefers_patch() { "edit_file" } else { "apply_patch" }];

@@ -1,6 +1,8 @@
 //! The tools that models call, and what a call knows of the turn that makes it.
 
+mod ask;
 mod files;
+mod mcp;
 mod patch;
 mod router;
 mod search;
@@ -14,6 +16,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
+pub use mcp::Mcp;
 pub use router::Toolset;
 pub use slot::Slot;
 pub use typed::{Effect, tool};
@@ -42,6 +45,7 @@ pub struct Services {
     pub workspace: Arc<Workspace>,
     pub shell: Arc<Shell>,
     pub guidance: Guidance,
+    pub mcp: Mcp,
     pub outbox: Outbox,
 }
 

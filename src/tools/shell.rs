@@ -7,9 +7,10 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::ask::not_run;
 use super::{Call, Effect, Tool, tool};
 use crate::config::Sandbox;
-use crate::protocol::{Approval, ApprovalId, Error, ErrorKind, Result};
+use crate::protocol::{Error, ErrorKind, Result};
 use crate::shell::{Ending, Job, Report, Request, Script};
 use crate::workspace::AtRisk;
 
@@ -69,10 +70,6 @@ struct ShellJob {
 
 pub(super) fn tools() -> Vec<Arc<dyn Tool>> {
     vec![tool("shell", Effect::Other, run), tool("shell_job", Effect::Other, attend)]
-}
-
-fn not_run() -> Error {
-    ErrorKind::Cancelled.because("the turn was interrupted, and the command was not run")
 }
 
 async fn run(
@@ -159,23 +156,10 @@ async fn clear(call: &Call, script: &Script, folder: &Path, asks_out: bool) -> R
 
 /// "Always" covers the same command, in the same folder, for the same reason, in the whole tree.
 async fn ask(call: &Call, command: &str, folder: &Path, mut reason: String) -> Result<()> {
-    let (turn, actor) = (&call.turn, &call.actor);
-    if let Some(folder) = turn.services.workspace.relative(folder).filter(|folder| !folder.is_empty()) {
+    if let Some(folder) = call.workspace().relative(folder).filter(|folder| !folder.is_empty()) {
         reason = format!("in {folder}, {reason}");
     }
-    let rule = serde_json::json!([command.trim(), reason]).to_string();
-    if turn.store.read(|db| db.is_granted(turn.root, &rule))? {
-        return Ok(());
-    }
-    let approval = Approval {
-        id: ApprovalId::generate(),
-        thread_id: actor.thread,
-        agent_path: actor.path.clone(),
-        command: command.into(),
-        reason,
-    };
-    let always = call.blocked_on(turn.services.shell.approvals.ask(approval)).await.ok_or_else(not_run)??;
-    if always { turn.store.write(|db| db.grant(turn.root, &rule)) } else { Ok(()) }
+    call.ask(&[command.trim(), &reason], command, &reason).await
 }
 
 /// The lines that a command such as `cat` printed count as read.

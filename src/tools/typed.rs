@@ -78,12 +78,18 @@ where
     }
 
     fn run(&self, arguments: &str, call: Call) -> BoxFuture<'static, Result<String>> {
-        match serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }) {
+        match parse(&self.spec, arguments) {
             Ok(arguments) => (self.run)(arguments, call).boxed(),
-            Err(cause) => {
-                let name = self.spec.name();
-                ready(Err(Error::invalid(format!("invalid arguments for {name}: {cause:.300}. Call it again with a JSON object that fits its schema", cause = cause.to_string())))).boxed()
-            }
+            Err(error) => ready(Err(error)).boxed(),
         }
     }
+}
+
+pub(super) fn parse<A: DeserializeOwned>(spec: &ToolSpec, arguments: &str) -> Result<A> {
+    serde_json::from_str(if arguments.trim().is_empty() { "{}" } else { arguments }).map_err(|cause| {
+        let (name, cause) = (spec.name(), cause.to_string());
+        Error::invalid(format!(
+            "invalid arguments for {name}: {cause:.300}. Call it again with a JSON object that fits its schema"
+        ))
+    })
 }

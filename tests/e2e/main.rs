@@ -11,6 +11,8 @@ mod guidance;
 mod ledger;
 mod lifecycle;
 mod manual;
+#[cfg(unix)]
+mod mcp;
 mod providers;
 mod shell;
 mod support;

@@ -27,10 +27,11 @@ impl Process {
         Self::spawn_in(launch, namespaces)
     }
 
-    pub(super) fn spawn_in(launch: Launch, namespaces: Option<Namespaces>) -> io::Result<(Self, Pipes)> {
+    pub(super) fn spawn_in(mut launch: Launch, namespaces: Option<Namespaces>) -> io::Result<(Self, Pipes)> {
         let (control, theirs) = UnixStream::pair()?;
         let mut command = Command::new(THIS_PROGRAM);
         launch.configure(&mut command);
+        let errors = launch.pipe_errors(&mut command)?;
         let plan = Plan { bounds: launch.bounds, namespaces, supervised: launch.supervisor.is_some() };
         command
             .arg0("warpweft")
@@ -44,6 +45,7 @@ impl Process {
         let pipes = Pipes {
             input: launcher.stdin.take(),
             output: launcher.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?,
+            errors,
         };
         Ok((Self { launcher, control }, pipes))
     }
