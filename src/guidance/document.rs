@@ -30,7 +30,10 @@ pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<(T, String), Stri
     // The blank lines keep the parser's line numbers right.
     let yaml =
         "\n".repeat(start + 1) + &front.iter().map(|line| quote_prose(line)).collect::<Vec<_>>().join("\n");
-    let front = serde_saphyr::from_str(&yaml)
+    // Aliases can make a few lines stand for millions.
+    let options =
+        serde_saphyr::options! { budget: serde_saphyr::budget! { max_events: 2000, max_aliases: 0 } };
+    let front = serde_saphyr::from_str_with_options(&yaml, options)
         .map_err(|error| format!("has invalid front matter: {}", error.without_snippet()))?;
     Ok((front, body[1..].join("\n").trim().into()))
 }

@@ -89,6 +89,17 @@ impl Editor for LspEditor {
             .is_some_and(|result: ApplyWorkspaceEditResult| result.applied)
     }
 
+    fn takes_every_edit(&self) -> bool {
+        let can = |capability| {
+            self.client
+                .upgrade()
+                .is_some_and(|client| client.peer.get().is_some_and(|peer| peer.can(capability)))
+        };
+        ["/workspace/applyEdit", "/experimental/bufferSave", "/experimental/editOpenBuffers"]
+            .into_iter()
+            .all(can)
+    }
+
     fn save(&self, uri: &str, version: i32) -> bool {
         let answer: Option<Option<BufferSaved>> = self.ask(
             "/experimental/bufferSave",

@@ -146,6 +146,20 @@ impl Buffers {
         })
     }
 
+    /// The buffer as a write needs it, if it holds exactly the bytes of the disk.
+    pub fn saved(&self, path: &str, disk: &Blob) -> Option<Unsaved> {
+        let open = self.open.lock();
+        let Buffer { uri, version, text, .. } =
+            open.get(path).filter(|buffer| !buffer.uri.is_empty() && buffer.text == disk.bytes)?;
+        Some(Unsaved {
+            uri: uri.clone(),
+            version: *version,
+            text: text.clone(),
+            with_disk: disk.clone(),
+            includes: Some(disk.clone()),
+        })
+    }
+
     /// Notes that the buffer now includes what the disk holds.
     pub fn caught_up(&self, path: &str, disk: Option<&Blob>) {
         if let Some(buffer) = self.open.lock().get_mut(path) {

@@ -13,6 +13,7 @@ use crate::store::{Blob, Db, FileRecord, Intent, NewChange};
 /// How often a write starts over because someone else wrote or typed at that very moment.
 pub(super) const ATTEMPTS: usize = 20;
 
+#[derive(Clone)]
 pub(super) struct Write {
     pub present: Present,
     pub after: Option<Blob>,
@@ -79,7 +80,9 @@ impl Ledger<'_> {
         cause: Cause,
         also: impl FnOnce(&Db, &[Change]) -> Result<()>,
     ) -> Result<Landed, Miss> {
-        let writes: Vec<&Write> = writes.iter().filter(|write| write.is_needed()).collect();
+        let routed: Vec<Write> =
+            writes.iter().filter(|write| write.is_needed()).map(|write| self.route(write.clone())).collect();
+        let writes: Vec<&Write> = routed.iter().collect();
         self.store_intent(&writes, author, cause)?;
         let (buffered, direct): (Vec<&Write>, Vec<&Write>) =
             writes.iter().partition(|write| write.present.buffer.is_some());

@@ -19,6 +19,11 @@ pub trait Editor: Send + Sync {
     /// Whether it applied them all.
     fn apply(&self, edits: Vec<BufferEdit>) -> bool;
     fn save(&self, uri: &str, version: i32) -> bool;
+    /// Whether it wants the edits of saved buffers too. An editor that reloads late does: a key typed
+    /// before the reload would leave the buffer behind the disk.
+    fn takes_every_edit(&self) -> bool {
+        false
+    }
 }
 
 pub struct BufferEdit {
@@ -40,6 +45,21 @@ impl Unsaved {
 }
 
 impl Ledger<'_> {
+    /// Sends a write through a saved buffer if the editor wants that, and its save will give the same bytes.
+    pub fn route(&self, mut write: Write) -> Write {
+        let Present { path, disk, buffer, .. } = &mut write.present;
+        if buffer.is_none() && self.workspace.editor.get().is_some_and(|editor| editor.takes_every_edit()) {
+            let keeps_bytes =
+                |saved: &Unsaved| saved.text_for(write.after.as_ref()).map(Blob::new) == write.after;
+            *buffer = disk
+                .as_ref()
+                .filter(|_| write.after.is_some())
+                .and_then(|disk| self.workspace.buffers.saved(path, disk))
+                .filter(keeps_bytes);
+        }
+        write
+    }
+
     /// Sends all edits in one request, and returns the version of each buffer afterwards.
     pub fn edit_buffers(&self, writes: &[&Write]) -> Result<Vec<i32>, Miss> {
         let (mut targets, mut edits) = (Vec::new(), Vec::new());

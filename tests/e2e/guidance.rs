@@ -108,6 +108,7 @@ fn a_broken_role_names_its_cause_and_the_thread_goes_on() {
         ("bare", "just text", "front matter"),
         ("open", "---\ndescription: d\n", "end its front matter"),
         ("typo", "---\ndescription: d\nreadonly: true\n---\n", "readonly"),
+        ("aliases", "---\ndescription: &a d\nname: *a\n---\n", "alias"),
         ("nameless", "---\nread_only: true\n---\n", "description"),
         ("tool", "---\ndescription: d\ntools: [reed_file]\n---\n", "reed_file"),
     ];
@@ -115,7 +116,7 @@ fn a_broken_role_names_its_cause_and_the_thread_goes_on() {
         project.file(&format!(".warpweft/roles/{name}.md"), text)
     });
     let scene = Scene::of(project.file(".warpweft/roles/explorer.md", "---\ndescription: d\n---\n"));
-    assert_has(&warning(&scene.client), &["bare.md", "left out"]);
+    assert_has(&warning(&scene.client), &["aliases.md", "left out"]);
     for (name, _, cause) in broken {
         assert_refused(&spawn_as(&scene.root, "a", name), &[name, cause]);
     }

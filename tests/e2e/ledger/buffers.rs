@@ -152,3 +152,23 @@ fn a_file_with_unsaved_typing_is_not_deleted() {
     assert_refused(&scene.root.call("apply_patch", patch("*** Delete File: f.txt\n")), &["unsaved"]);
     assert!(scene.project.exists(FILE));
 }
+
+#[test]
+fn an_editor_that_asks_for_it_gets_the_edits_of_saved_buffers_too() {
+    let experimental = json!({"bufferSave": true, "editOpenBuffers": true});
+    let scene = Scene::with_capabilities(
+        project(),
+        json!({"workspace": {"applyEdit": true}, "experimental": experimental}),
+    );
+    let mut buffer = Buffer::open(&scene);
+    begin_edit(&scene, "line 18\n", "MINE\n");
+    buffer.take_edit();
+    assert_eq!(scene.project.read(FILE), lines(&[]));
+    buffer.take_save();
+    assert_ok(&scene.root.output());
+    assert_eq!(scene.project.read(FILE), lines(&[(18, "MINE")]));
+    assert_fits(&json!(changes(&scene.client)), json!([{"authors": [{"agentPath": "/root"}]}]));
+
+    assert_ok(&scene.root.call("apply_patch", patch("*** Delete File: f.txt\n")));
+    assert!(!scene.project.exists(FILE));
+}
