@@ -105,6 +105,48 @@ describe('a buffer', function()
     end)
   end
 
+  it('merges a write that crosses the first keystroke', function()
+    local nvim, request = start('one\ntwo\nthree\n')
+    -- The editor is held between the keystroke and telling the server of it, until the file is written.
+    nvim:get([[vim.api.nvim_create_autocmd('InsertCharPre', { once = true, callback = function()
+      vim.fn.writefile({}, '../held')
+      while vim.fn.readfile('a.txt')[1] == 'one' do vim.uv.sleep(5) end
+    end })]])
+    nvim:type('GA typed')
+    nvim:wait_for_file('../held', '')
+    nvim:use(request, edit('one', 'zero\nONE'))
+    nvim:wait_for_file('a.txt', 'zero\nONE\ntwo\nthree typed\n')
+    nvim:type('!')
+    nvim:command('checktime | write')
+    nvim:wait_for_file('a.txt', 'zero\nONE\ntwo\nthree typed!\n')
+    assert.equal('1 working', nvim:get('require("warpweft").statusline()'))
+  end)
+
+  it("is left to Neovim's own warning when another program writes under unsaved typing", function()
+    local nvim = start('one\ntwo\n')
+    nvim:type('A typed')
+    nvim:get(
+      [[vim.api.nvim_create_autocmd('User', { pattern = 'WarpweftChanges', command = 'let g:seen = 1' })]]
+    )
+    nvim:write('a.txt', 'one\ntwo\noutside\n')
+    nvim:wait_for('vim.g.seen')
+    assert.same({ { 'one typed', 'two' }, 'one\ntwo\noutside\n' }, { nvim:lines(), nvim:read('a.txt') })
+  end)
+
+  it('is not saved when read-only, and not edited when unmodifiable', function()
+    local nvim, request = start('one\ntwo\n')
+    nvim:type('A typed')
+    nvim:command('set readonly')
+    nvim:sees('[RO]')
+    request = nvim:use(request, edit('two', 'TWO'))
+    assert.same({ { 'one typed', 'TWO' }, 'one\ntwo\n' }, { nvim:lines(), nvim:read('a.txt') })
+    nvim:command('set noreadonly nomodifiable')
+    nvim:wait_for('not vim.bo.modifiable')
+    nvim:use(request, edit('TWO', 'deux'))
+    nvim:sees('1 conflict')
+    assert.same({ 'one typed', 'TWO' }, nvim:lines())
+  end)
+
   it('keeps CRLF, and is edited while hidden or opened later', function()
     local nvim, request = start('one\r\ntwo\r\n')
     nvim:type('A typed')

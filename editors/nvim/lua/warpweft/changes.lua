@@ -28,13 +28,23 @@ local rows = {}
 ---@type warpweft.Change[]
 local changes = {}
 
+local causes = {
+  tool = 'edit',
+  buffer = 'typing',
+  mergeBack = 'put back after a command',
+  discard = 'closed unsaved',
+  branchSwitch = 'branch switch',
+  firstSeen = 'first seen',
+  resolve = 'resolved a conflict',
+}
+
 ---@param change warpweft.Change
 ---@return warpweft.Line
 local function line(change)
   local mark = not change.before and { 'A', 'Added' }
     or not change.after and { 'D', 'Removed' }
     or { 'M', 'Changed' }
-  local details = ('  %s · %s'):format(text.time(change.at), change.cause)
+  local details = ('  %s · %s'):format(text.time(change.at), causes[change.cause] or change.cause)
   return { { '  ' }, mark, { ' ' .. text.brief(change.path, 200) }, { details, 'WarpweftMuted' } }
 end
 

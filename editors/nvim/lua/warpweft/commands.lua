@@ -28,6 +28,7 @@ local M = {}
 ---@field takes? 'agent'|'text'|'file'|string[] Its argument, if it has one.
 ---@field needs? string What to give, if the argument is required.
 ---@field is_offline? boolean It runs without starting the server first.
+---@field is_typed_into? boolean It ends in the prompt.
 
 --- The named agent's thread, or else that of the agent in the panel.
 ---@param path? string
@@ -50,6 +51,7 @@ end
 ---@type table<string, warpweft.Subcommand>
 local subcommands = {
   chat = {
+    is_typed_into = true,
     takes = 'agent',
     run = function(path, origin)
       if origin.range then
@@ -81,6 +83,7 @@ local subcommands = {
     end,
   },
   add = {
+    is_typed_into = true,
     takes = 'file',
     run = function(file, origin)
       if file and vim.fn.filereadable(vim.fs.normalize(file)) == 0 then
@@ -115,6 +118,7 @@ local subcommands = {
     end,
   },
   new = {
+    is_typed_into = true,
     run = function()
       team.enter(nil)
       panel.compose()
@@ -197,6 +201,18 @@ local function checked(name, argument)
   return subcommand
 end
 
+--- Keys typed while the server starts would otherwise be Normal mode commands in the user's file.
+---@async
+local function connect_behind_prompt()
+  panel.compose()
+  local ok, failure = pcall(team.connect)
+  if not ok then
+    panel.stop_typing()
+    panel.close()
+    error(failure)
+  end
+end
+
 ---@param call vim.api.keyset.create_user_command.command_args
 function M.run(call)
   local name, rest = call.args:match('^%s*(%S*)%s*(.-)%s*$')
@@ -205,7 +221,9 @@ function M.run(call)
     { buf = vim.api.nvim_get_current_buf(), range = call.range > 0 and { call.line1, call.line2 } or nil }
   task.run(function()
     local subcommand = checked(name == '' and 'chat' or name, argument)
-    if not subcommand.is_offline then
+    if subcommand.is_typed_into and not server.client then
+      connect_behind_prompt()
+    elseif not subcommand.is_offline then
       team.connect()
     end
     subcommand.run(argument, origin)

@@ -23,7 +23,8 @@ end
 local function lines_on_disk(buf)
   local ok, bytes = pcall(vim.fn.readblob, api.nvim_buf_get_name(buf))
   local encoding = vim.bo[buf].fileencoding
-  local decoded = ok and vim.iconv(bytes, encoding == '' and 'utf-8' or encoding, 'utf-8')
+  local decoded = ok
+    and ((encoding == '' or encoding == 'utf-8') and bytes or vim.iconv(bytes, encoding, 'utf-8'))
   return decoded and text.lines((decoded:gsub('^\u{FEFF}', ''))) or nil
 end
 
@@ -190,7 +191,7 @@ events.on('change/recorded', function(params)
     local change = attached[buf] and latest[attached[buf].path]
     if change and not vim.bo[buf].modified then
       reload(buf)
-    elseif change and change.authors[1].kind ~= 'external' then
+    elseif change and change.cause ~= 'write' and change.authors[1].kind ~= 'external' then
       catch_up(buf)
     end
   end

@@ -54,7 +54,9 @@ local shared_keys = {
 --- Opens the panel, ready for typing.
 function M.compose()
   M.open()
-  vim.cmd.startinsert({ bang = true })
+  if not vim.startswith(vim.fn.mode(), 'i') then
+    vim.cmd.startinsert({ bang = true })
+  end
 end
 
 ---@type warpweft.Key[]
@@ -114,6 +116,22 @@ function M.send(message)
   end
 end
 
+--- Leaves the prompt's Insert mode before an error is shown, since "-- INSERT --" and its removal would erase it.
+---@async
+function M.stop_typing()
+  if api.nvim_get_current_buf() == prompt_buf then
+    vim.cmd.stopinsert()
+    if vim.startswith(vim.fn.mode(), 'i') then
+      task.wait(function(done)
+        api.nvim_create_autocmd(
+          'ModeChanged',
+          { pattern = 'i*:n', once = true, callback = vim.schedule_wrap(done) }
+        )
+      end)
+    end
+  end
+end
+
 --- The draft leaves the prompt only once the server has stored it.
 local function submit()
   local buf = api.nvim_get_current_buf()
@@ -129,6 +147,7 @@ local function submit()
     end)
     is_sending = false
     if not ok then
+      M.stop_typing()
       error(failure)
     end
     local now = table.concat(api.nvim_buf_get_lines(buf, 0, -1, false), '\n')
@@ -176,7 +195,8 @@ local function fill(win)
     winhighlight = 'Folded:Normal',
     statusline = " warpweft%=%{v:lua.require'warpweft'.statusline()} ",
   })
-  transcript:enter(win)
+  transcript:refold(win)
+  transcript:scroll_to_end(win)
 end
 
 --- Opens the panel if need be, without moving the cursor. Returns the chat's window.

@@ -14,7 +14,7 @@ end
 ---@param width integer
 ---@return string
 function M.brief(text, width)
-  local line = vim.trim(text):gsub('\r?\n', ' ⏎ '):gsub('%c', ' ')
+  local line = vim.trim(text):gsub('[\r\n]+', ' ⏎ '):gsub('%c', ' ')
   if vim.api.nvim_strwidth(line) <= width then
     return line
   end

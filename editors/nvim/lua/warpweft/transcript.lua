@@ -87,14 +87,13 @@ function Transcript:follow(change)
   end
 end
 
---- Makes the folds of a window that has begun to show the buffer.
+--- Makes all of a window's folds anew.
 ---@param win integer
-function Transcript:enter(win)
+function Transcript:refold(win)
   api.nvim_win_call(win, function()
     vim.cmd('silent! normal! zE')
   end)
   fold(self.blocks, { win })
-  self:scroll_to_end(win)
 end
 
 --- Rewrites lines in place, and resizes the block at a line before its last, so that a fold keeps its extent.
@@ -161,7 +160,9 @@ function Transcript:prepend(items)
   end
   self:follow(function(wins)
     view.write(self.buf, 1, -1, lines)
-    fold(self.blocks, wins)
+    for _, win in ipairs(wins) do
+      self:refold(win)
+    end
   end)
 end
 
