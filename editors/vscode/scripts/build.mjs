@@ -1,0 +1,24 @@
+// Generates the protocol's types from the server's schema, then bundles the extension and its webview.
+import { readFile, writeFile } from "node:fs/promises";
+import { build } from "esbuild";
+import { compile } from "json-schema-to-typescript";
+
+// The generator drops `properties` that stand beside `allOf`, and with them a variant's tag.
+const schema = JSON.parse(await readFile("../../schema/protocol.json", "utf8"), (_, node) => {
+  if (!node?.allOf || !node.properties) return node;
+  const { allOf, ...rest } = node;
+  return { allOf: [...allOf, rest] };
+});
+const bannerComment = "// Generated from schema/protocol.json by scripts/build.mjs.";
+await writeFile(
+  "src/protocol.ts",
+  await compile(schema, "Protocol", { bannerComment, additionalProperties: false }),
+);
+
+const bundle = { bundle: true, minify: true, outdir: "dist" };
+await build({ ...bundle, entryPoints: ["src/extension.ts"], platform: "node", external: ["vscode"] });
+await build({
+  ...bundle,
+  entryPoints: { chat: "webview/main.ts", style: "webview/style.css" },
+  loader: { ".ttf": "file" },
+});

@@ -1,0 +1,202 @@
+// The extension's side of the chat: keeps the webview on the selected agent, and does what it asks.
+import * as vscode from "vscode";
+import type { Input } from "../protocol";
+import { send, startThread } from "../state/send";
+import type { Question } from "../state/team";
+import type { Window } from "../state/window";
+import { messageOf } from "../text";
+import { batched, commands, notify, report } from "../ui";
+import { openChanges } from "../views/versions";
+import { editorInput, type FileInput, inputLabel, openFile } from "./files";
+import { ACTIONS, type ChatState, type Draft, type FromChat, type ToChat } from "./messages";
+import { loadPage } from "./page";
+import { Transcript } from "./transcript";
+
+class Chat implements vscode.WebviewViewProvider {
+  private view?: vscode.WebviewView;
+  /** Whether the page is loaded and listening. VS Code discards it while the view is hidden. */
+  private isReady = false;
+  private wantsFocus = false;
+  private transcript?: Transcript;
+  private shownState = "";
+  private attached: FileInput[] = [];
+  private announced = new WeakSet<Question>();
+
+  constructor(private readonly window: Window) {
+    window.onEntry(({ threadId, entry }) => {
+      if (threadId === this.transcript?.member.agent.threadId) this.transcript.put(entry);
+    });
+  }
+
+  resolveWebviewView(view: vscode.WebviewView): void {
+    this.view = view;
+    loadPage(view.webview, this.window.context.extensionUri);
+    view.webview.onDidReceiveMessage((message: FromChat) => this.receive(message).catch(report));
+    view.onDidChangeVisibility(() => view.visible || this.reset(false));
+    view.onDidDispose(() => this.reset(false));
+  }
+
+  async focus(): Promise<void> {
+    this.wantsFocus = true;
+    await vscode.commands.executeCommand("warpweft.chat.focus");
+    this.update();
+  }
+
+  async attach(): Promise<void> {
+    const input = editorInput(this.window.current());
+    if (!input) throw new Error(`Open a file of ${this.window.current().source.name} first.`);
+    this.attached.push(input);
+    await this.focus();
+  }
+
+  update(): void {
+    this.announce();
+    if (!this.isReady) return;
+    const { selected, folder } = this.window;
+    if (selected !== this.transcript?.member) {
+      this.transcript?.close();
+      this.transcript =
+        selected && folder && new Transcript(selected, folder.client, (message) => this.post(message));
+      if (this.transcript) this.transcript.loadPage().catch(report);
+      else this.post({ type: "page", entries: [], isFirst: true, hasOlder: false });
+    }
+    const state = this.state();
+    const json = JSON.stringify(state);
+    if (json !== this.shownState) this.post({ type: "state", state });
+    this.shownState = json;
+    if (this.wantsFocus) this.post({ type: "focus" });
+    this.wantsFocus = false;
+  }
+
+  private state(): ChatState {
+    const { phase, folder, selected, choice, isMultiRoot } = this.window;
+    const editor = editorInput(folder);
+    const isForeign = selected && folder?.foreign.has(selected.agent.rootId);
+    return {
+      phase,
+      problem:
+        folder?.failure ??
+        (isForeign
+          ? "Another window or terminal has this thread. You can write to it once that one has ended."
+          : selected?.retry),
+      agent: selected && folder && { ...selected.agent, status: folder.team.status(selected.agent) },
+      folder: isMultiRoot ? folder?.source.name : undefined,
+      ...choice,
+      approvals: this.window.questions().map(({ approval }) => approval),
+      steering: selected?.steering ?? [],
+      inbox: [...(selected?.inbox.values() ?? [])].slice(-10),
+      editor: editor && inputLabel(editor),
+      attached: this.attached.map(inputLabel),
+    };
+  }
+
+  /** One notification for a run of approvals, and none while the chat shows them. */
+  private announce(): void {
+    const questions = this.window.questions();
+    const [first] = questions;
+    if (first && !this.isReady && !questions.some((question) => this.announced.has(question))) {
+      notify("Information", `${first.approval.agentPath} asks to run a command.`, {
+        Review: "warpweft.openChat",
+      });
+    }
+    this.announced = new WeakSet(questions);
+  }
+
+  private reset(isReady: boolean): void {
+    this.isReady = isReady;
+    this.transcript?.close();
+    this.transcript = undefined;
+    this.shownState = "";
+    this.update();
+  }
+
+  private post(message: ToChat): void {
+    void this.view?.webview.postMessage(message);
+  }
+
+  private async receive(message: FromChat): Promise<unknown> {
+    const { window } = this;
+    const agent = window.selected?.agent;
+    switch (message.type) {
+      case "ready":
+        return this.reset(true);
+      case "older":
+        return this.transcript?.loadPage();
+      case "send":
+        return this.send(message.draft).then(
+          () => this.post({ type: "sent" }),
+          (error) => this.post({ type: "sent", error: messageOf(error) }),
+        );
+      case "interrupt":
+        return agent && window.current().client.call("turn/interrupt", { threadId: agent.threadId });
+      case "resume": {
+        const closed = agent && window.current().team.closedAt(agent);
+        return closed && window.current().client.call("agent/resume", { threadId: closed.threadId });
+      }
+      case "decide":
+        return window
+          .questions()
+          .find(({ approval }) => approval.id === message.id)
+          ?.decide(message.decision);
+      case "detach":
+        this.attached.splice(message.index, 1);
+        return this.update();
+      case "openFile":
+        return openFile(window.current(), message.target);
+      case "openAgent": {
+        const target =
+          agent &&
+          window
+            .current()
+            .team.tree(agent.rootId)
+            .find(({ path }) => path === message.path);
+        return target && window.select(window.current(), target.threadId);
+      }
+      case "openChanges": {
+        const made = window
+          .current()
+          .ledger.all()
+          .filter(({ authors }) =>
+            authors.some((author) => author.kind === "agent" && author.itemId === message.itemId),
+          );
+        return agent && openChanges(window.current(), made, agent.path);
+      }
+      case "action":
+        return vscode.commands.executeCommand(ACTIONS[message.action]);
+    }
+  }
+
+  private async send({ text, images, withEditor, readOnly }: Draft): Promise<void> {
+    const folder = this.window.current();
+    await folder.settled();
+    const editor = withEditor ? editorInput(folder) : undefined;
+    const files = new Map(
+      [...this.attached, ...(editor ? [editor] : [])].map((file) => [JSON.stringify(file), file]),
+    );
+    const input: Input[] = [
+      { type: "text", text },
+      ...files.values(),
+      ...images.map((image) => ({ type: "image" as const, ...image })),
+    ];
+    await send(
+      folder,
+      this.window.selected?.agent ?? (await startThread(folder, this.window.choice)),
+      input,
+      readOnly,
+    );
+    this.attached = [];
+    this.update();
+  }
+}
+
+export function chatView(window: Window): vscode.Disposable {
+  const chat = new Chat(window);
+  const updateSoon = batched(200, () => chat.update());
+  return vscode.Disposable.from(
+    vscode.window.registerWebviewViewProvider("warpweft.chat", chat),
+    window.onAgents(() => chat.update()),
+    vscode.window.onDidChangeActiveTextEditor(updateSoon),
+    vscode.window.onDidChangeTextEditorSelection(updateSoon),
+    commands({ openChat: () => chat.focus(), addSelection: () => chat.attach() }),
+  );
+}

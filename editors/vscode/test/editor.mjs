@@ -1,0 +1,102 @@
+// What a user does in the window, and sees there.
+import { setTimeout } from "node:timers/promises";
+
+/** Repeats a check until it passes, for what the page has no event for. */
+export async function eventually(check) {
+  for (const deadline = Date.now() + 30_000; ; await setTimeout(50)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+export class Editor {
+  constructor(page) {
+    this.page = page;
+    this.chat = page.frameLocator("iframe.webview.ready").frameLocator("#active-frame");
+    this.status = page.locator('[id="warpweft.warpweft.status"]');
+    this.toasts = page.locator(".notification-toast");
+    this.code = page.locator(".editor-instance .view-lines").last();
+  }
+
+  async visit(url) {
+    await this.page.goto(url);
+    const tab = this.page.locator(".activitybar").getByRole("tab", { name: /^warpweft/ });
+    if ((await tab.getAttribute("aria-selected")) !== "true") await tab.click();
+    await this.status.waitFor();
+  }
+
+  /** Drags the inner edge of a side bar. */
+  async widen(part, by) {
+    const { x, width } = await this.page.locator(`.part.${part}`).boundingBox();
+    const edge = by > 0 ? x + width : x;
+    await this.page.mouse.move(edge, 400);
+    await this.page.mouse.down();
+    await this.page.mouse.move(edge + by, 400);
+    await this.page.mouse.up();
+  }
+
+  /** Types into the quick input, and picks the row with this label. */
+  async pick(label, typed = label) {
+    const widget = this.page.locator(".quick-input-widget");
+    await widget.locator("input[type=text]").fill(typed);
+    await widget.locator(".label-name").getByText(label, { exact: true }).first().click();
+  }
+
+  async command(name) {
+    await this.page.locator(".command-center-center").click();
+    await this.pick(name, `>${name}`);
+  }
+
+  async openFile(name) {
+    await this.page.locator(".command-center-center").click();
+    await this.pick(name);
+    await this.tab(name).waitFor();
+    await this.code.click();
+  }
+
+  tab(name) {
+    return this.page.locator(".tab.active", { hasText: name });
+  }
+
+  pane(view) {
+    return this.page.locator(".pane", {
+      has: this.page.locator(`.pane-header[aria-label="${view} Section"]`),
+    });
+  }
+
+  row(view, text) {
+    return this.pane(view).getByRole("treeitem").filter({ hasText: text }).first();
+  }
+
+  async rowAction(view, text, action) {
+    await this.row(view, text).hover();
+    await this.row(view, text).getByRole("button", { name: action }).click();
+  }
+
+  async send(text) {
+    const box = this.chat.getByRole("textbox");
+    await box.fill(text);
+    await box.press("Enter");
+  }
+
+  sees(text) {
+    return this.chat.getByText(text).first().waitFor();
+  }
+
+  /** With WARPWEFT_SCREENSHOTS naming a folder, saves the window there in both themes. */
+  async screenshot(name) {
+    const folder = process.env.WARPWEFT_SCREENSHOTS;
+    if (!folder) return;
+    await this.page.mouse.move(700, 700);
+    for (const theme of ["light", "dark"]) {
+      await this.page.emulateMedia({ colorScheme: theme });
+      await this.chat.locator(`body.vscode-${theme}`).waitFor();
+      // Colours fade, and the editor tokenizes again.
+      await setTimeout(700);
+      await this.page.screenshot({ path: `${folder}/vscode-${name}-${theme}.png` });
+    }
+  }
+}

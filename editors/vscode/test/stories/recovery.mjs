@@ -1,0 +1,80 @@
+// Reloads, crashes, bad setups and several folders.
+import assert from "node:assert/strict";
+
+async function answers({ editor, model }, question, answer) {
+  await editor.send(question);
+  const reply = await model.next("/root");
+  reply.say(answer).end();
+  await editor.sees(answer);
+  await editor.row("Agents", /^root.*Done/).waitFor();
+  return reply.body;
+}
+
+export const recovery = {
+  async "a server that dies is restarted, and the thread comes back"(world) {
+    const { editor, model, host } = world;
+    await editor.send("Go on.");
+    await model.next("/root");
+    await editor.status.getByText("1 agent working").waitFor();
+    const [server, ...others] = host.servers();
+    assert.deepEqual(others, []);
+    process.kill(server, "SIGKILL");
+    await editor.toasts.getByText("died and is restarting").waitFor();
+    await editor.command("Notifications: Clear All Notifications");
+    await editor.row("Agents", /^rootInterrupted/).waitFor();
+    assert.match(await answers(world, "Are you back?", "Back again."), /Support quantities/);
+  },
+
+  async "after a reload the thread, its agents and its changes are back"(world) {
+    const { editor, page } = world;
+    await Promise.all([page.waitForEvent("load"), editor.command("Developer: Reload Window")]);
+    await editor.row("Agents", /^runnerDone/).waitFor();
+    await editor.row("Changes", /^docsundone/).waitFor();
+    await editor.sees("Back again.");
+    assert.match(await answers(world, "And now?", "Still here."), /Back again/);
+  },
+
+  async "a new thread starts empty, and a past one resumes"(world) {
+    const { editor } = world;
+    await editor.command("warpweft: New Thread");
+    await editor.sees("What should the team do?");
+    assert.doesNotMatch(await answers(world, "Something else.", "A fresh start."), /Support quantities/);
+    await editor.row("Threads", "Support quantities").click();
+    await editor.sees("Still here.");
+    await editor.row("Agents", /^pricing/).waitFor();
+  },
+
+  async "a missing binary, another version and a bad config each say what to do"({ editor, host, model }) {
+    host.machineSettings({ "warpweft.path": `${host.dir}/missing` });
+    await editor.sees(/Cannot run .*missing.*Set warpweft.path/);
+    await editor.screenshot("failed");
+    host.write("old", "#!/bin/sh\necho warpweft 0.0.1\n", 0o755);
+    host.machineSettings({ "warpweft.path": `${host.dir}/old` });
+    await editor.sees(/is version 0.0.1, and this extension needs/);
+    host.configure(model, 'modle = "x"');
+    host.machineSettings({ "warpweft.model": "ollama/scripted" });
+    await editor.sees(/config.toml.*modle/s);
+    assert.equal(await editor.toasts.count(), 0);
+    host.configure(model);
+    await editor.chat.getByRole("button", { name: "Restart Server" }).click();
+    await editor.sees("Still here.");
+  },
+
+  async "each folder of a multi-root window has its own server and thread"(world) {
+    const { editor, host, model } = world;
+    host.write("shop/both.code-workspace", JSON.stringify({ folders: [{ path: "src" }, { path: "tests" }] }));
+    await editor.visit(`${host.url}?workspace=${host.dir}/shop/both.code-workspace`);
+    await editor.command("warpweft: Open Chat");
+    await editor.sees("What should the team do?");
+    await answers(world, "Hello.", "From the first folder.");
+    await editor.command("warpweft: New Thread");
+    await editor.pick("tests");
+    await editor.sees("What should the team do?");
+    await editor.send("Write a note.");
+    (await model.next("/root")).call("write_file", { path: "note.txt", content: "second" }).end();
+    await editor.row("Changes", "note.txt").waitFor();
+    assert.equal(host.read("shop/tests/note.txt"), "second");
+    await editor.row("Agents", "root (src)").click();
+    await editor.sees("From the first folder.");
+  },
+};
