@@ -21,8 +21,14 @@ from rpc import Json, RpcError
 
 _KILLING_SHARE = 0.4  # of the run; one process then lives through the rest
 _PATIENCE = 60  # seconds, after which a wait is a hang
-# A gauge is level if its late median is at most a fifth, plus this much, above its early one.
-_SLACK = {"memory (MiB)": 8, "open files": 32, "processes": 16, "write-ahead log (MiB)": 8}
+_WARM_UP = 60  # seconds in which histories and caches still fill, so that no gauge can be level
+# Each gauge's slack and ceiling. A level one grows by at most a fifth plus the slack.
+_BOUNDS = {
+    "memory (MiB)": (8, 128),
+    "open files": (32, 512),
+    "processes": (16, 256),
+    "write-ahead log (MiB)": (8, 128),
+}
 
 
 class Soak:
@@ -188,12 +194,13 @@ class Soak:
 
     def audit_gauges(self, tally: Tally) -> None:
         quarter = max(1, len(self.samples) // 4)
-        for gauge, slack in _SLACK.items():
-            values = [sample[gauge] for sample in self.samples]
-            early, late = statistics.median(values[quarter:][:quarter]), statistics.median(values[-quarter:])
-            detail = f"{early:g}, then {late:g}; at most {max(values):g}"
-            tally.check(f"{gauge} stayed level", late <= early * 1.2 + slack, detail)
         first, last = self.samples[0], self.samples[-1]
+        for gauge, (slack, ceiling) in _BOUNDS.items():
+            values = [sample[gauge] for sample in self.samples]
+            tally.check(f"{gauge} stayed under {ceiling}", max(values) < ceiling, max(values))
+            if last["at"] - first["at"] > 4 * _WARM_UP:
+                early, late = map(statistics.median, (values[quarter:][:quarter], values[-quarter:]))
+                tally.check(f"{gauge} stayed level", late <= early * 1.2 + slack, f"{early:g}, then {late:g}")
         print(f"CPU: {(last['cpu'] - first['cpu']) / (last['at'] - first['at']):.2f} cores, with commands")
 
     def audit(self, tally: Tally) -> None:
