@@ -70,7 +70,11 @@ fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     toml::from_str(text).map_err(|error| {
         let start = error.span().map_or(0, |span| span.start);
         let line = text.bytes().take(start).filter(|&byte| byte == b'\n').count() + 1;
-        format!("line {line}: {}", suggest(error.message()).as_deref().unwrap_or(error.message()))
+        let message = match error.message().split_once("string \"").zip(error.message().rsplit_once('"')) {
+            Some(((before, _), (_, after))) => format!("{before}a string{after}"),
+            None => suggest(error.message()).unwrap_or_else(|| error.message().into()),
+        };
+        format!("line {line}: {message}")
     })
 }
 
@@ -87,6 +91,12 @@ fn suggest(message: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_string_in_the_wrong_place_is_not_quoted() {
+        let error = parse::<Config>("[limits]\nmax_mail = 'sk-SECRET'").unwrap_err();
+        assert_eq!(error, "line 2: invalid type: a string, expected usize");
+    }
 
     #[test]
     fn an_unknown_name_gets_its_line_and_the_nearest_known_one() {

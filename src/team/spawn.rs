@@ -99,7 +99,7 @@ impl Tree {
         let role = self.services.guidance.role(name)?;
         let team = self.team.upgrade();
         let exists = |name: &String| {
-            name.starts_with("mcp__")
+            name.starts_with(crate::tools::Mcp::PREFIX)
                 || team.iter().flat_map(|team| team.tools()).any(|tool| tool.spec().name() == name)
         };
         match role.tools.iter().flatten().find(|name| !exists(name)) {

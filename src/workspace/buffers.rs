@@ -42,6 +42,8 @@ struct Buffer {
     ahead: Vec<Blob>,
     /// The text of a save that the ledger has not seen yet.
     saved: Option<String>,
+    /// How many saves the editor has reported.
+    saves: u64,
 }
 
 /// A buffer with unsaved typing, at one moment.
@@ -90,6 +92,10 @@ impl Buffer {
 }
 
 impl Buffers {
+    pub fn saves(&self, path: &str) -> Option<u64> {
+        self.open.lock().get(path).map(|buffer| buffer.saves)
+    }
+
     pub fn was_saved(&self, path: &str) -> bool {
         self.open.lock().get(path).is_some_and(|buffer| buffer.saved.is_some())
     }
@@ -203,6 +209,7 @@ impl Workspace {
                 synced,
                 ahead: Vec::new(),
                 saved: None,
+                saves: 0,
             };
             // The ledger must have what the buffer starts from, under an ignored folder too.
             self.watch.look_at(self.root.join(&path));
@@ -235,7 +242,7 @@ impl Workspace {
     pub fn buffer_saved(&self, uri: &str) {
         let mut open = self.buffers.open.lock();
         if let Some((path, buffer)) = open.iter_mut().find(|(_, buffer)| buffer.uri == uri) {
-            buffer.saved = Some(buffer.text.clone());
+            (buffer.saved, buffer.saves) = (Some(buffer.text.clone()), buffer.saves + 1);
             self.watch.look_at(self.root.join(path));
         }
     }

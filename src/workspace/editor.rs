@@ -112,8 +112,10 @@ impl Ledger<'_> {
         let (Some(editor), Some(buffer)) = (self.workspace.editor.get(), &present.buffer) else {
             return false;
         };
+        let saves = self.workspace.buffers.saves(&present.path);
         let saved = editor.save(&buffer.uri, version);
-        if saved {
+        // The editor's own report says which text it saved; by now the user may have typed on.
+        if saved && self.workspace.buffers.saves(&present.path) == saves {
             self.workspace.buffer_saved(&buffer.uri);
         }
         saved && self.present(&present.path).is_ok()

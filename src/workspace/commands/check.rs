@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::RunningCommand;
 use super::git::Commits;
 use crate::protocol::{Author, Cause, Change, ChangeId, Event, Result, Version};
-use crate::store::{Base, Blob, Db};
+use crate::store::{Base, Blob, ChangeFilter, Db};
 use crate::workspace::ledger::Ledger;
 use crate::workspace::text;
 use crate::workspace::versions::{as_base, texts};
@@ -34,11 +34,47 @@ pub(super) struct Check<'a> {
     pub notes: Vec<String>,
 }
 
+/// How far a command's changes have been checked.
+pub(super) struct Checked {
+    all: ChangeId,
+    /// The files that were checked further, and what that found.
+    early: HashMap<String, ChangeId>,
+    notes: Vec<String>,
+}
+
+impl Checked {
+    pub fn up_to(all: ChangeId) -> Self {
+        Self { all, early: HashMap::new(), notes: Vec::new() }
+    }
+}
+
 impl Ledger<'_> {
+    /// Returns notes for the command's agent.
     pub(super) fn check(&self, command: &RunningCommand) -> Result<Vec<String>> {
-        let (actor, mut checked) = (&command.plan.actor, command.checked.lock());
-        let changes = self.read(|db| db.changes_after(*checked, usize::MAX >> 1))?;
-        *checked = changes.last().map_or(*checked, |last| last.id);
+        let mut checked = command.checked.lock();
+        let mut changes = self.read(|db| db.changes_after(checked.all, usize::MAX >> 1))?;
+        let up_to = changes.last().map_or(checked.all, |last| last.id);
+        let Checked { early, mut notes, .. } = std::mem::replace(&mut *checked, Checked::up_to(up_to));
+        changes.retain(|change| early.get(&change.path).is_none_or(|&done| change.id > done));
+        notes.extend(self.check_changes(command, changes)?);
+        let more = notes.split_off(notes.len().min(MAX_NOTES)).len();
+        notes.extend((more > 0).then(|| format!("The like holds for {more} more files.")));
+        Ok(notes)
+    }
+
+    /// Checks one file now, and keeps the notes for the next full check.
+    pub(super) fn check_early(&self, command: &RunningCommand, path: &str) -> Result<()> {
+        let mut checked = command.checked.lock();
+        let done = checked.early.get(path).copied().unwrap_or(checked.all);
+        let changes = self.read(|db| db.changes(ChangeFilter::Since(path, done)))?;
+        checked.early.extend(changes.last().map(|last| (path.into(), last.change.id)));
+        let notes = self.check_changes(command, changes.into_iter().map(|stored| stored.change).collect())?;
+        checked.notes.extend(notes);
+        Ok(())
+    }
+
+    fn check_changes(&self, command: &RunningCommand, changes: Vec<Change>) -> Result<Vec<String>> {
+        let actor = &command.plan.actor;
         let mut spans = spans(changes, &actor.author());
         let mut check = Check {
             ledger: self,
@@ -70,12 +106,10 @@ impl Ledger<'_> {
                     .push(format!("{} could not be checked against others' work: {cause}", span.change.path));
             }
         }
-        let Check { bases, mut notes, .. } = check;
+        let Check { bases, notes, .. } = check;
         for part in Vec::from_iter(bases).chunks(BASES_PER_TRANSACTION) {
             self.write(|db| part.iter().try_for_each(|(path, base)| db.set_base(actor.thread, path, *base)))?;
         }
-        let more = notes.split_off(notes.len().min(MAX_NOTES)).len();
-        notes.extend((more > 0).then(|| format!("The like holds for {more} more files.")));
         Ok(notes)
     }
 }

@@ -97,7 +97,9 @@ impl Workspace {
         let holder = claims.by_path.lock().get(&path).cloned();
         if holder.as_ref().is_none_or(|holder| holder.item != item) {
             holder.inspect(|holder| await_landing(holder, &write.path));
-            if let Err(cause) = self.keep_present(&path) {
+            if let Err(cause) =
+                self.keep_present(&path).and_then(|()| self.check_previous_writer(item, &path))
+            {
                 tracing::warn!(%cause, path, "what a command replaces was not kept");
             }
         }

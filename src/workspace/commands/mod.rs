@@ -13,13 +13,13 @@ mod repair;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use dashmap::DashSet;
+use dashmap::DashMap;
 use parking_lot::Mutex;
 
 pub use at_risk::AtRisk;
 pub use git::git_folder;
 
-use super::{Actor, Workspace};
+use super::{Actor, Workspace, disk};
 use crate::protocol::{Author, ChangeId, ItemId, Result};
 use crate::store::Db;
 
@@ -34,8 +34,9 @@ pub struct CommandPlan {
 
 pub struct RunningCommand {
     plan: CommandPlan,
-    /// Its changes up to this one have been checked.
-    checked: Mutex<ChangeId>,
+    /// The ledger's last change when it began.
+    began: ChangeId,
+    checked: Mutex<check::Checked>,
     git: git::Start,
     /// The files that git itself wrote, where supervision tells.
     written_by_git: Mutex<HashSet<String>>,
@@ -45,8 +46,8 @@ pub struct RunningCommand {
 
 #[derive(Default)]
 pub(super) struct Commands {
-    /// The tool calls of this process's supervised commands.
-    supervised: DashSet<ItemId>,
+    /// This process's supervised commands, by tool call.
+    supervised: DashMap<ItemId, Arc<RunningCommand>>,
     pub claims: claims::Claims,
 }
 
@@ -58,7 +59,7 @@ impl Commands {
         }
         let mut authors = db.running_commands()?;
         authors.retain(
-            |author| !matches!(author, Author::Agent { item_id, .. } if self.supervised.contains(item_id)),
+            |author| !matches!(author, Author::Agent { item_id, .. } if self.supervised.contains_key(item_id)),
         );
         authors.sort_by_key(|author| *author == Author::External);
         authors.dedup();
@@ -71,22 +72,19 @@ impl Workspace {
     pub fn begin_command(&self, plan: CommandPlan) -> Result<Arc<RunningCommand>> {
         self.sync()?;
         let bystander = (plan.is_background && !plan.is_supervised).then(ItemId::generate);
-        if plan.is_supervised {
-            self.commands.supervised.insert(plan.actor.item);
+        let (began, git) = (self.store.read(|db| db.last_change())?, git::Start::now(&self.root));
+        let (checked, written_by_git) = (check::Checked::up_to(began).into(), Mutex::default());
+        let command = Arc::new(RunningCommand { plan, began, checked, git, written_by_git, bystander });
+        let actor = &command.plan.actor;
+        if command.plan.is_supervised {
+            self.commands.supervised.insert(actor.item, command.clone());
         }
-        let checked = self.store.write(|db| {
-            db.begin_command(plan.actor.item, &plan.actor.author())?;
-            bystander.map_or(Ok(()), |id| db.begin_command(id, &Author::External))?;
-            db.last_change()
-        })?;
-        let git = git::Start::now(&self.root);
-        Ok(Arc::new(RunningCommand {
-            plan,
-            checked: checked.into(),
-            git,
-            written_by_git: Mutex::default(),
-            bystander,
-        }))
+        let stored = self.store.write(|db| {
+            db.begin_command(actor.item, &actor.author())?;
+            bystander.map_or(Ok(()), |id| db.begin_command(id, &Author::External))
+        });
+        stored.inspect_err(|_| drop(self.commands.supervised.remove(&actor.item)))?;
+        Ok(command)
     }
 
     /// Checks what a command that is still running has written so far. Returns notes for its agent.
@@ -102,7 +100,26 @@ impl Workspace {
         // If this fails, the command stays supervised, so that it is a candidate for nothing.
         self.store
             .write(|db| [item].into_iter().chain(command.bystander).try_for_each(|id| db.end_command(id)))?;
+        let notes = synced.and_then(|()| self.lock()?.check(command));
         self.commands.supervised.remove(&item);
-        synced.and_then(|()| self.lock()?.check(command))
+        notes
+    }
+
+    /// Checks another command's write of `path` before `next` writes over it. Otherwise what that
+    /// command dropped would pass for its work, and the check of `next` would drop it again.
+    fn check_previous_writer(&self, next: ItemId, path: &str) -> Result<()> {
+        if self.commands.supervised.len() < 2 {
+            return Ok(());
+        }
+        let authors =
+            self.store.read(|db| db.latest_change(path))?.map(|last| last.change.authors).unwrap_or_default();
+        let previous = match authors[..] {
+            [Author::Agent { item_id, .. }] if item_id != next => {
+                self.commands.supervised.get(&item_id).map(|command| command.clone())
+            }
+            _ => None,
+        };
+        let previous = previous.filter(|_| !disk::is_being_written(&self.root.join(path)));
+        previous.map_or(Ok(()), |previous| self.lock()?.check_early(&previous, path))
     }
 }

@@ -4,7 +4,7 @@
 use super::check::{Check, Span};
 use super::{RunningCommand, git};
 use crate::protocol::{Author, Cause, Change, Event, Result};
-use crate::store::{Base, Blob, ChangeFilter};
+use crate::store::{Base, Blob, ChangeFilter, StoredChange};
 use crate::workspace::commit::{Miss, Write, retry};
 use crate::workspace::text::{Losses, Side};
 use crate::workspace::versions::{as_base, changed_lines, merge_files, texts};
@@ -37,7 +37,6 @@ impl Check<'_> {
                     Ok((git::with_own_work(db, thread, committed, &changes)?, changes))
                 })?
             }
-            None if base.version == change.before => return Ok(None),
             None => {
                 let mut changes =
                     self.ledger.read(|db| db.changes(ChangeFilter::Since(&span.source, base.caught_up)))?;
@@ -48,7 +47,20 @@ impl Check<'_> {
                 if changes.is_empty() {
                     return Ok(None);
                 }
-                (self.content(base.version).unwrap_or_default(), changes)
+                let mut view = self.content(base.version).unwrap_or_default();
+                // The command may have read the file while work was missing from it that has since been put back.
+                for StoredChange { change: mend, .. } in changes.iter().rev() {
+                    if mend.cause == Cause::MergeBack && mend.id > self.command.began {
+                        let (mended, raw) = (self.content(mend.after)?, self.content(mend.before)?);
+                        view = merge_files(
+                            &span.source,
+                            [mended.as_ref(), view.as_ref(), raw.as_ref()],
+                            Some(Side::Current),
+                        )?
+                        .flatten();
+                    }
+                }
+                (view, changes)
             }
         };
         let (before, after) = (self.content(change.before)?, self.content(change.after)?);

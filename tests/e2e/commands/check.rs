@@ -157,3 +157,32 @@ fn a_write_under_an_unsaved_buffer_is_merged_into_it_or_else_kept_in_a_conflict(
         assert_has(&run(root, "sed -i 's/^line 9$/CLASH/' f.txt"), &["unsaved", "Conflict 1"]);
     }
 }
+
+/// The second command has seen line 2. It writes what it remembers, or edits what the first one left.
+#[test]
+fn work_that_one_command_drops_survives_a_second_that_overlaps_it() {
+    let remembered = rewrite(&lines(&[(2, "KEPT"), (10, "SECOND")]));
+    for second in [remembered.as_str(), "sed -i 's/^line 10$/SECOND/' f.txt"] {
+        let scene @ Scene { root, project, client, .. } = &Scene::of(project());
+        if client.request("server/status", json!({}))["attribution"] != "supervised" {
+            return;
+        }
+        let child = scene.spawn("a");
+        child.read(FILE);
+        set_line(root, 2, "KEPT");
+        // Each command writes, says so, and waits to be let go.
+        let start = |agent: &Puppet, write: &str, name: &str| {
+            let command = format!("{write}\necho wrote-{name}; until [ -e {name}.go ]; do sleep 0.01; done");
+            agent.begin("shell", json!({"command": command}));
+            client.wait_where("item/delta", |delta| text(&delta["text"]).contains(&format!("wrote-{name}")));
+        };
+        start(&child, &rewrite(&lines(&[(18, "FIRST")])), "first");
+        start(root, second, "second");
+        for (agent, name) in [(&child, "first.go"), (root, "second.go")] {
+            project.write(name, "");
+            assert_ok(&agent.output());
+        }
+        assert_eq!(project.read(FILE), lines(&[(2, "KEPT"), (10, "SECOND"), (18, "FIRST")]), "{second}");
+        assert_no_conflict(client);
+    }
+}

@@ -172,3 +172,19 @@ fn an_editor_that_asks_for_it_gets_the_edits_of_saved_buffers_too() {
     assert_ok(&scene.root.call("apply_patch", patch("*** Delete File: f.txt\n")));
     assert!(!scene.project.exists(FILE));
 }
+
+#[test]
+fn a_key_typed_just_after_the_save_raises_no_conflict() {
+    let scene = editor_scene(project(), true);
+    let mut buffer = typing(&scene);
+    begin_edit(&scene, "line 18\n", "MINE\n");
+    buffer.take_edit();
+    let request = scene.client.question("buffer/save");
+    buffer.replace("TYPED", "TYPED ON");
+    buffer.save();
+    buffer.replace("TYPED ON", "TYPED ON AND ON");
+    request.answer(json!({"saved": true}));
+    assert_ok(&scene.root.output());
+    assert_fits(changes(&scene.client).last().unwrap(), json!({"authors": [{"kind": "user"}]}));
+    assert_no_conflict(&scene.client);
+}
