@@ -3,13 +3,19 @@
 local events = require('warpweft.events')
 local merge = require('warpweft.merge')
 local server = require('warpweft.server')
+local task = require('warpweft.task')
 local text = require('warpweft.text')
 
 local api = vim.api
 local M = {}
 
---- The attached buffers: each one's path in the workspace, and its lines when it last agreed with the disk.
----@type table<integer, { path: string, base: string[] }>
+---@class warpweft.Document
+---@field path string In the workspace.
+---@field base string[] Its lines when it last agreed with the disk.
+---@field untyped_tick? integer Its changedtick while it differs from the disk only by the server's edit.
+
+--- By buffer.
+---@type table<integer, warpweft.Document>
 local attached = {}
 
 ---@param buf integer
@@ -62,14 +68,34 @@ local function as_undo_step(buf, edit)
   close_step()
 end
 
+--- A buffer with no typing in it follows its file, even when it is read-only or unmodifiable.
+---@param buf integer
+---@return boolean
+local function is_untyped(buf)
+  return not vim.bo[buf].modified or attached[buf].untyped_tick == vim.b[buf].changedtick
+end
+
+---@param buf integer
+---@param work fun()
+local function unlocked(buf, work)
+  local options = vim.bo[buf]
+  local readonly, modifiable = options.readonly, options.modifiable
+  options.readonly, options.modifiable = false, true
+  work()
+  options.readonly, options.modifiable = readonly, modifiable
+end
+
 --- Skips `BufWritePre`, where a formatter would rewrite the line that the user is typing.
 ---@param buf integer
 ---@return boolean
 local function save(buf)
   local saved = false
-  if not vim.bo[buf].readonly then
+  if is_untyped(buf) or not vim.bo[buf].readonly then
+    server.flush()
     api.nvim_buf_call(buf, function()
-      saved = pcall(api.nvim_command, 'silent noautocmd lockmarks write! ++p')
+      unlocked(buf, function()
+        saved = pcall(api.nvim_command, 'silent noautocmd lockmarks write! ++p')
+      end)
       if saved then
         api.nvim_exec_autocmds('BufWritePost', { buffer = buf, modeline = false })
       end
@@ -111,8 +137,9 @@ local function reload(buf)
   end
 end
 
---- For a write that went to disk under unsaved typing: a command's, or one that crossed the first keystroke.
+--- For a write that went to disk under unsaved typing, such as a command's that crossed the first keystroke.
 --- Lines that clash stay the user's, and the save makes the server keep the others as a conflict.
+---@async
 ---@param buf integer
 local function catch_up(buf)
   local base, disk = attached[buf].base, lines_on_disk(buf)
@@ -122,7 +149,12 @@ local function catch_up(buf)
         api.nvim_buf_set_lines(buf, hunk.start, hunk.stop, false, hunk.lines)
       end
     end)
-    save(buf)
+    attached[buf].base = disk
+    -- A reply shows that the server has the merged text, without which it would misread the save.
+    server.try('server/status')
+    if attached[buf] and vim.bo[buf].modified and vim.deep_equal(attached[buf].base, lines_on_disk(buf)) then
+      save(buf)
+    end
   end
 end
 
@@ -156,7 +188,11 @@ server.handlers['workspace/applyEdit'] = function(params)
   for _, change in ipairs(params.edit.documentChanges) do
     local buf = buffer_at(change.textDocument.uri)
     if
-      not (buf and vim.bo[buf].modifiable and vim.lsp.util.buf_versions[buf] == change.textDocument.version)
+      not (
+        buf
+        and (vim.bo[buf].modifiable or is_untyped(buf))
+        and vim.lsp.util.buf_versions[buf] == change.textDocument.version
+      )
     then
       server.flush()
       return { applied = false }
@@ -164,9 +200,13 @@ server.handlers['workspace/applyEdit'] = function(params)
     edits[buf] = change.edits
   end
   for buf, list in pairs(edits) do
+    local was_untyped = is_untyped(buf)
     as_undo_step(buf, function()
-      apply(buf, list)
+      unlocked(buf, function()
+        apply(buf, list)
+      end)
     end)
+    attached[buf].untyped_tick = was_untyped and vim.b[buf].changedtick or nil
     -- The server's edit includes what the disk has gained.
     attached[buf].base = lines_on_disk(buf) or attached[buf].base
   end
@@ -192,7 +232,7 @@ events.on('change/recorded', function(params)
     if change and not vim.bo[buf].modified then
       reload(buf)
     elseif change and change.cause ~= 'write' and change.authors[1].kind ~= 'external' then
-      catch_up(buf)
+      task.run(catch_up, buf)
     end
   end
 end)
@@ -214,8 +254,8 @@ api.nvim_create_autocmd('BufUnload', {
     attached[event.buf] = nil
   end,
 })
--- The server must hear at once that a file's current version is now its buffer.
-api.nvim_create_autocmd('BufModifiedSet', {
+-- The server must hear at once that a file's current version is now its buffer, and of text before its save.
+api.nvim_create_autocmd({ 'BufModifiedSet', 'BufWritePre' }, {
   group = group,
   callback = function(event)
     if attached[event.buf] then

@@ -126,7 +126,7 @@ local function launch()
     cmd = function(dispatchers)
       return spawn(options.cmd, this, dispatchers)
     end,
-    capabilities = { experimental = { bufferSave = true } },
+    capabilities = { experimental = { bufferSave = true, editOpenBuffers = true } },
     on_init = function(client)
       M.client, M.has_died = client, false
       events.emit('started')
