@@ -52,6 +52,7 @@ impl<'a> Turn<'a> {
     pub async fn run(mut self) -> Result<Outcome> {
         let context = self.context;
         let _running = context.services.workspace.running(self.actor.turn);
+        context.cancel.run_until_cancelled(context.services.workspace.recovered()).await;
         let (mut briefed, mut has_overflowed) = (Briefed::default(), false);
         loop {
             context.cancel.run_until_cancelled(context.services.outbox.room()).await;

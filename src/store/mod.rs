@@ -25,6 +25,7 @@ pub use blobs::{Blob, Packed};
 pub use changes::{ChangeFilter, NewChange, StoredChange};
 pub use files::{Base, FileRecord, Intent};
 pub use items::{ItemRecord, Segment, Unread};
+pub use owner::CommandRecord;
 pub use threads::{Identity, ThreadRecord, ThreadState};
 
 use crate::protocol::{Error, ErrorKind, Result};

@@ -12,7 +12,15 @@ use uuid::Uuid;
 
 use super::columns::{Json, OwnerId, json};
 use super::{Db, Store};
-use crate::protocol::{Author, Error, ErrorKind, ItemId, Result, ThreadId};
+use crate::protocol::{Author, ChangeId, Error, ErrorKind, ItemId, Result, ThreadId, Timestamp};
+
+pub struct CommandRecord {
+    pub item: ItemId,
+    pub author: Author,
+    /// The ledger's last change before it.
+    pub began: ChangeId,
+    pub turn_started: Timestamp,
+}
 
 pub(super) struct Owner {
     id: OwnerId,
@@ -87,9 +95,10 @@ impl Db<'_> {
         self.run("UPDATE threads SET owner = NULL WHERE id = ?", [root]).map(drop)
     }
 
-    pub fn begin_command(&self, item: ItemId, author: &Author) -> Result<()> {
-        let sql = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?)";
-        self.run(sql, params![item, self.store.owner_id()?, Json(author)]).map(drop)
+    pub fn begin_command(&self, command: &CommandRecord) -> Result<()> {
+        let CommandRecord { item, author, began, turn_started } = command;
+        let sql = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?)";
+        self.run(sql, params![item, self.store.owner_id()?, Json(author), began, turn_started]).map(drop)
     }
 
     pub fn end_command(&self, item: ItemId) -> Result<()> {
@@ -102,18 +111,23 @@ impl Db<'_> {
         Ok(owners.into_iter().any(|owner| self.store.is_alive(owner)))
     }
 
-    /// The authors of the commands that run in any process. Forgets those of dead ones.
-    pub fn running_commands(&self) -> Result<Vec<Author>> {
-        let rows: Vec<(ItemId, OwnerId, Author)> =
-            self.all("SELECT * FROM commands", [], |row| Ok((row.get(0)?, row.get(1)?, json(row, 2)?)))?;
-        let mut authors = Vec::new();
-        for (item, owner, author) in rows {
-            if self.store.is_alive(owner) {
-                authors.push(author);
-            } else {
-                self.end_command(item)?;
-            }
-        }
-        Ok(authors)
+    /// The commands of every process that is alive, or of every one that is not.
+    pub fn commands(&self, alive: bool) -> Result<Vec<CommandRecord>> {
+        let rows: Vec<(OwnerId, CommandRecord)> = self.all("SELECT * FROM commands", [], |row| {
+            Ok((
+                row.get(1)?,
+                CommandRecord {
+                    item: row.get(0)?,
+                    author: json(row, 2)?,
+                    began: row.get(3)?,
+                    turn_started: row.get(4)?,
+                },
+            ))
+        })?;
+        Ok(rows
+            .into_iter()
+            .filter(|(owner, _)| self.store.is_alive(*owner) == alive)
+            .map(|(_, command)| command)
+            .collect())
     }
 }

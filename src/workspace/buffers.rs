@@ -3,7 +3,7 @@
 //! LSP does not say whether a buffer is unsaved. It is taken to be when its text is neither what the
 //! disk holds now nor what the disk held when the two last agreed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::time::Duration;
 
@@ -18,6 +18,8 @@ use crate::store::{Blob, FileRecord, NewChange};
 
 /// How many later versions of the disk a buffer is compared with, to see that it was reloaded.
 const MAX_AHEAD: usize = 4;
+/// How long after an editor takes its text the disk may get it, in milliseconds.
+const SAVE_LAG: i64 = 2000;
 
 #[derive(Default)]
 pub(super) struct Buffers {
@@ -42,6 +44,8 @@ struct Buffer {
     ahead: Vec<Blob>,
     /// The text of a save that the ledger has not seen yet.
     saved: Option<String>,
+    /// What it held a moment ago, oldest first: a save may be seen only after more typing.
+    recent: VecDeque<PastText>,
     /// How many saves the editor has reported.
     saves: u64,
 }
@@ -76,7 +80,37 @@ fn shows(text: &str, file: Option<&Blob>) -> bool {
     decode(file).is_some_and(|file| is_same(&file.body))
 }
 
+struct PastText {
+    digest: Version,
+    held: std::ops::Range<i64>,
+}
+
+/// Equal for texts that an editor shows alike.
+fn digest(text: &str) -> Version {
+    let text = to_lf(text.trim_start_matches('\u{FEFF}'));
+    Version::of(text.strip_suffix('\n').unwrap_or(&text).as_bytes())
+}
+
 impl Buffer {
+    fn remember_text(&mut self, now: Timestamp) {
+        while self.recent.pop_front_if(|past| past.held.end + 4 * SAVE_LAG < now.0).is_some() {}
+        self.recent.push_back(PastText { digest: digest(&self.text), held: self.text_at.0..now.0 });
+    }
+
+    /// Whether it held this text just before the disk came to.
+    fn just_held(&self, disk: Option<&Blob>, changed_at: Option<Timestamp>) -> bool {
+        let (Some(_), Some(Timestamp(at))) = (disk, changed_at) else { return false };
+        let mut candidates = self
+            .recent
+            .iter()
+            .filter(|past| past.held.start < at + disk::CLOCK_LAG && at < past.held.end + SAVE_LAG)
+            .peekable();
+        candidates.peek().is_some()
+            && decode(disk)
+                .map(|text| digest(&text.body))
+                .is_some_and(|on_disk| candidates.any(|past| past.digest == on_disk))
+    }
+
     /// Remembers what the buffer had, since word that this version was a save may come late.
     fn see(&mut self, disk: Option<&Blob>) {
         let version = disk.map(|blob| blob.version);
@@ -106,7 +140,8 @@ impl Buffers {
         let mut open = self.open.lock();
         let buffer = open.get_mut(path)?;
         buffer.see(disk);
-        let was_told = buffer.saved.take().is_some_and(|text| shows(&text, disk));
+        let was_told =
+            buffer.saved.take().is_some_and(|text| shows(&text, disk)) || buffer.just_held(disk, changed_at);
         if !was_told && !shows(&buffer.text, disk) {
             if buffer.ahead.last().or(buffer.synced.as_ref()) != disk {
                 buffer.ahead.drain(..buffer.ahead.len().saturating_sub(MAX_AHEAD - 1));
@@ -209,6 +244,7 @@ impl Workspace {
                 synced,
                 ahead: Vec::new(),
                 saved: None,
+                recent: VecDeque::new(),
                 saves: 0,
             };
             // The ledger must have what the buffer starts from, under an ignored folder too.
@@ -226,6 +262,7 @@ impl Workspace {
     ) {
         let mut open = self.buffers.open.lock();
         let Some(buffer) = open.values_mut().find(|buffer| buffer.uri == uri) else { return };
+        buffer.remember_text(Timestamp::now());
         for (range, new) in changes {
             match range {
                 Some(range) => text::apply_change(&mut buffer.text, range, &new),

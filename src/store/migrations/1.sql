@@ -118,9 +118,12 @@ CREATE TABLE conflicts (
 );
 CREATE INDEX conflicts_by_path ON conflicts (path);
 
--- Commands that are running, so that every process can name the author of their writes.
+-- Commands that are running, so that every process can name the author of their writes, and check
+-- them if their own dies.
 CREATE TABLE commands (
     item BLOB PRIMARY KEY,
     owner BLOB NOT NULL,
-    author TEXT NOT NULL
+    author TEXT NOT NULL,
+    began INTEGER NOT NULL,   -- the ledger's last change before it
+    turn_started INTEGER NOT NULL
 ) WITHOUT ROWID;

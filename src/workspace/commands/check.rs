@@ -56,6 +56,8 @@ impl Ledger<'_> {
         let up_to = changes.last().map_or(checked.all, |last| last.id);
         let Checked { early, mut notes, .. } = std::mem::replace(&mut *checked, Checked::up_to(up_to));
         changes.retain(|change| early.get(&change.path).is_none_or(|&done| change.id > done));
+        // Writes that the user may have made are left to the rule for outside writes.
+        changes.retain(|change| !change.authors.contains(&Author::External));
         notes.extend(self.check_changes(command, changes)?);
         let more = notes.split_off(notes.len().min(MAX_NOTES)).len();
         notes.extend((more > 0).then(|| format!("The like holds for {more} more files.")));
@@ -73,7 +75,11 @@ impl Ledger<'_> {
         Ok(())
     }
 
-    fn check_changes(&self, command: &RunningCommand, changes: Vec<Change>) -> Result<Vec<String>> {
+    pub(super) fn check_changes(
+        &self,
+        command: &RunningCommand,
+        changes: Vec<Change>,
+    ) -> Result<Vec<String>> {
         let actor = &command.plan.actor;
         let mut spans = spans(changes, &actor.author());
         let mut check = Check {
@@ -114,14 +120,9 @@ impl Ledger<'_> {
     }
 }
 
-/// Writes that the user may have made are left to the rule for outside writes.
 fn spans(changes: Vec<Change>, author: &Author) -> Vec<Span> {
     let mut files: BTreeMap<String, Vec<Span>> = BTreeMap::new();
-    let is_own = |change: &Change| {
-        change.cause != Cause::MergeBack
-            && change.authors.contains(author)
-            && !change.authors.contains(&Author::External)
-    };
+    let is_own = |change: &Change| change.cause != Cause::MergeBack && change.authors.contains(author);
     for change in changes.into_iter().filter(is_own) {
         let spans = files.entry(change.path.clone()).or_default();
         match spans.last_mut() {

@@ -31,6 +31,11 @@ impl Start {
         Self { at: Timestamp::now(), log, index: index_fingerprint(root) }
     }
 
+    /// For a command of which only the time is known. git counts as having been at work.
+    pub fn at(at: Timestamp) -> Self {
+        Self { at, log: None, index: None }
+    }
+
     pub fn has_index_changed(&self, root: &Path) -> bool {
         index_fingerprint(root) != self.index
     }

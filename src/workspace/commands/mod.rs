@@ -8,6 +8,7 @@ mod at_risk;
 mod check;
 mod claims;
 mod git;
+mod orphans;
 mod repair;
 
 use std::collections::HashSet;
@@ -21,7 +22,7 @@ pub use git::git_folder;
 
 use super::{Actor, Workspace, disk};
 use crate::protocol::{Author, ChangeId, ItemId, Result};
-use crate::store::Db;
+use crate::store::{CommandRecord, Db};
 
 pub struct CommandPlan {
     pub actor: Actor,
@@ -57,7 +58,7 @@ impl Commands {
         if let Some(author) = self.claims.author(path) {
             return Ok(vec![author]);
         }
-        let mut authors = db.running_commands()?;
+        let mut authors: Vec<Author> = db.commands(true)?.into_iter().map(|command| command.author).collect();
         authors.retain(
             |author| !matches!(author, Author::Agent { item_id, .. } if self.supervised.contains_key(item_id)),
         );
@@ -80,8 +81,10 @@ impl Workspace {
             self.commands.supervised.insert(actor.item, command.clone());
         }
         let stored = self.store.write(|db| {
-            db.begin_command(actor.item, &actor.author())?;
-            bystander.map_or(Ok(()), |id| db.begin_command(id, &Author::External))
+            let rows =
+                [(actor.item, actor.author())].into_iter().chain(bystander.map(|id| (id, Author::External)));
+            rows.map(|(item, author)| CommandRecord { item, author, began, turn_started: actor.turn_started })
+                .try_for_each(|row| db.begin_command(&row))
         });
         stored.inspect_err(|_| drop(self.commands.supervised.remove(&actor.item)))?;
         Ok(command)
@@ -97,10 +100,11 @@ impl Workspace {
         let item = command.plan.actor.item;
         let synced = self.sync();
         self.commands.claims.release(item);
+        let ledger = self.lock()?;
+        let notes = synced.and_then(|()| ledger.check(command));
         // If this fails, the command stays supervised, so that it is a candidate for nothing.
-        self.store
+        ledger
             .write(|db| [item].into_iter().chain(command.bystander).try_for_each(|id| db.end_command(id)))?;
-        let notes = synced.and_then(|()| self.lock()?.check(command));
         self.commands.supervised.remove(&item);
         notes
     }

@@ -178,6 +178,14 @@ impl Workspace {
         }
     }
 
+    /// After a crash that cut commands short, waits until their writes have been checked.
+    pub async fn recovered(self: &Arc<Self>) {
+        let is_starting = self.watch.signals.state.lock().mode == Mode::Starting;
+        if is_starting && self.store.read(|db| db.commands(false)).is_ok_and(|orphans| !orphans.is_empty()) {
+            self.baseline().await;
+        }
+    }
+
     /// A barrier: returns once the baseline is complete and every earlier write is in the ledger.
     pub(super) fn sync(&self) -> Result<()> {
         let signals = &self.watch.signals;
@@ -230,7 +238,11 @@ impl Workspace {
                 std::thread::sleep(MAX_DELAY + QUIET * 4);
             }
             let start = Instant::now();
-            let recorded = self.record_pending(false).and_then(|()| self.prune_if_due());
+            let unwatched = self.last_change();
+            let recorded = self
+                .record_pending(false)
+                .and_then(|()| self.check_orphans(unwatched))
+                .and_then(|()| self.prune_if_due());
             interval = POLL_INTERVAL.max(start.elapsed() * 10);
             if let Err(cause) = &recorded
                 && !failing

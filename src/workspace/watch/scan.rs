@@ -41,9 +41,11 @@ impl Scanner {
             Err(cause) => self.poll_instead(workspace, &cause),
         }
         self.moved_head(workspace);
+        let unwatched = workspace.last_change();
         let (stale, files) = self.scan(workspace, "")?;
         let is_large = stale.len() > FILES_PER_LOCK;
         record_files(workspace, stale, Occasion::Start, true)?;
+        workspace.check_orphans(unwatched)?;
         if !workspace.store.read(|db| db.has_baseline())? {
             workspace.store.write(|db| db.set_baseline())?;
         }

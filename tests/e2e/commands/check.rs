@@ -186,3 +186,28 @@ fn work_that_one_command_drops_survives_a_second_that_overlaps_it() {
         assert_no_conflict(client);
     }
 }
+
+#[test]
+fn a_command_that_a_crash_cut_short_is_checked_at_the_next_start() {
+    for was_recorded in [true, false] {
+        let mut scene = Scene::of(project());
+        scene.root.read(FILE);
+        set_line(&scene.spawn("a"), 2, "THEIRS");
+        let stale = lines(&[(18, "MINE")]);
+        let write = if was_recorded { rewrite(&stale) } else { String::new() };
+        scene.root.begin("shell", json!({"command": format!("{write}\necho waiting; sleep 60")}));
+        scene.client.wait("item/delta", json!({}));
+        if was_recorded {
+            scene.client.wait("change/recorded", json!({"changes": [{"cause": "command"}]}));
+        }
+        scene.client.kill();
+        scene.project.write(FILE, &stale);
+        scene.client = scene.project.serve();
+        if was_recorded {
+            assert_eq!(scene.project.read(FILE), lines(&[(2, "THEIRS"), (18, "MINE")]));
+        } else {
+            assert_eq!(scene.project.read(FILE), stale, "nothing is written on a guess");
+            assert_has(&scene.client.content(&only_conflict(&scene.client)["proposed"]), &["THEIRS", "MINE"]);
+        }
+    }
+}

@@ -188,3 +188,17 @@ fn a_key_typed_just_after_the_save_raises_no_conflict() {
     assert_fits(changes(&scene.client).last().unwrap(), json!({"authors": [{"kind": "user"}]}));
     assert_no_conflict(&scene.client);
 }
+
+#[test]
+fn a_save_that_is_reported_after_more_typing_is_still_the_users() {
+    let scene @ Scene { project, client, .. } = &editor_scene(project(), true);
+    let mut buffer = typing(scene);
+    buffer.replace("TYPED", "TYPED ON");
+    client.request("conflict/list", json!({}));
+    project.write(FILE, lines(&[(2, "TYPED")]));
+    buffer.report("didSave");
+    assert_fits(&recorded(client, FILE), json!({"authors": [{"kind": "user"}]}));
+    buffer.save();
+    recorded(client, FILE);
+    assert_no_conflict(client);
+}

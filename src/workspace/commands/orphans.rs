@@ -1,0 +1,51 @@
+//! Checks the commands of a process that died before it could.
+
+use super::check::Checked;
+use super::{CommandPlan, RunningCommand, git};
+use crate::protocol::{Author, Cause, ChangeId, Result};
+use crate::store::CommandRecord;
+use crate::workspace::{Actor, Workspace};
+
+impl Workspace {
+    /// An outside write after `unwatched` was seen only once the command was gone, so it may be the
+    /// command's last. What it lost is kept as a conflict, and never merged back on that guess.
+    pub(in crate::workspace) fn check_orphans(&self, unwatched: ChangeId) -> Result<()> {
+        if self.store.read(|db| db.commands(false))?.is_empty() {
+            return Ok(());
+        }
+        let ledger = self.lock()?;
+        for CommandRecord { item, author, began, turn_started } in ledger.read(|db| db.commands(false))? {
+            if let Author::Agent { agent_path: path, thread_id: thread, turn_id: turn, .. } = author.clone() {
+                let actor = Actor { thread, path, turn, turn_started, item, scope: Default::default() };
+                let mut changes = ledger.read(|db| db.changes_after(began, usize::MAX >> 1))?;
+                for change in
+                    changes.iter_mut().filter(|change| change.id > unwatched && change.cause == Cause::Write)
+                {
+                    if change.authors == [Author::External] {
+                        change.authors.insert(0, author.clone());
+                    }
+                }
+                let plan = CommandPlan {
+                    actor,
+                    is_supervised: false,
+                    is_background: false,
+                    discardable: Default::default(),
+                    runs_git_discard: false,
+                };
+                let (checked, git) = (Checked::up_to(began).into(), git::Start::at(turn_started));
+                let command = RunningCommand {
+                    plan,
+                    began,
+                    checked,
+                    git,
+                    written_by_git: Default::default(),
+                    bystander: None,
+                };
+                let notes = ledger.check_changes(&command, changes)?;
+                tracing::info!(%author, ?notes, "checked a command that a crash cut short");
+            }
+            ledger.write(|db| db.end_command(item))?;
+        }
+        Ok(())
+    }
+}
