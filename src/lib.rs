@@ -1,6 +1,7 @@
 //! warpweft runs a tree of coding agents in the folder the user is editing.
 //! `docs/architecture.md` maps these modules, and the one direction in which they import each other.
 
+pub mod acp;
 pub mod agent;
 pub mod app;
 pub mod cli;

@@ -57,6 +57,8 @@ enum Command {
         #[arg(long)]
         stdio: bool,
     },
+    /// Serve an editor that speaks the Agent Client Protocol, on stdin and stdout
+    Acp,
     #[command(flatten)]
     Upkeep(Upkeep),
     /// Check the config, model, sandbox, watch limits and database, and say how to fix each
@@ -111,6 +113,7 @@ impl Command {
     async fn run(self) -> Result<ExitCode> {
         match self {
             Self::Serve { .. } => return Ok(crate::server::serve().await),
+            Self::Acp => return Ok(crate::acp::serve().await),
             Self::Run(args) => return args.run().await,
             Self::Demo => return demo::run().await,
             Self::Doctor => return doctor::run().await,

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::path::Path;
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 use gen_lsp_types::Range;
@@ -26,6 +27,8 @@ pub(super) struct Buffers {
     /// By ledger path.
     open: Mutex<HashMap<String, Buffer>>,
     changed: Condvar,
+    /// Set when the editor reports nothing, and is asked each time that a file is looked at.
+    asker: OnceLock<Weak<Workspace>>,
 }
 
 struct Buffer {
@@ -155,6 +158,11 @@ impl Buffers {
     }
 
     pub fn unsaved(&self, path: &str, disk: Option<&Blob>) -> Option<Unsaved> {
+        if let Some(workspace) = self.asker.get().and_then(Weak::upgrade) {
+            // Text that the editor decoded in another way could not be told from typing.
+            disk.filter(|_| decode(disk).is_some_and(|text| text.is_unicode()))?;
+            workspace.ask_for_buffer(path)?;
+        }
         let mut open = self.open.lock();
         let buffer = open.get_mut(path)?;
         buffer.see(disk);
@@ -225,6 +233,52 @@ impl Buffers {
 impl Workspace {
     pub fn attach_editor(&self, editor: Box<dyn Editor>) {
         self.editor.get_or_init(|| editor);
+    }
+
+    /// For an editor that must be asked what it holds. Its buffers have their ledger path as URI.
+    pub fn attach_asked_editor(self: &Arc<Self>, editor: Box<dyn Editor>) {
+        self.attach_editor(editor);
+        self.buffers.asker.get_or_init(|| Arc::downgrade(self));
+    }
+
+    /// Brings a buffer up to date as if the editor had reported it, and returns its version and text.
+    pub fn ask_for_buffer(&self, path: &str) -> Option<(i32, String)> {
+        let text = self.editor.get()?.text(path).filter(|text| text.len() <= text::MAX_TEXT_BYTES)?;
+        let known = self.buffers.open.lock().get(path).map(|buffer| (buffer.version, buffer.text == text));
+        let version = match known {
+            Some((version, true)) => version,
+            Some((version, false)) => {
+                self.change_buffer(path, version + 1, [(None, text.clone())]);
+                version + 1
+            }
+            None => {
+                // The text from before the last write is no typing: the editor has yet to reload.
+                let earlier = self
+                    .store
+                    .read(|db| db.content(db.latest_change(path)?.and_then(|last| last.change.before)));
+                let earlier = earlier.ok().flatten().filter(|blob| shows(&text, Some(blob)));
+                self.open_buffer(path.into(), Path::new(path), 0, text.clone());
+                if earlier.is_some()
+                    && let Some(buffer) = self.buffers.open.lock().get_mut(path)
+                {
+                    buffer.ahead.extend(std::mem::replace(&mut buffer.synced, earlier));
+                }
+                0
+            }
+        };
+        Some((version, text))
+    }
+
+    /// Drops the asked buffers that agree with the disk. Their reloads and saves would go unseen, and
+    /// later typing would be merged from too old a version.
+    pub fn forget_saved_buffers(&self) -> Result<()> {
+        for path in self.buffers.asker.get().map(|_| self.open_paths()).unwrap_or_default() {
+            let _ledger = self.lock()?;
+            if self.unsaved_text(&path).is_none() {
+                self.buffers.open.lock().retain(|open, buffer| *open != path || !buffer.ahead.is_empty());
+            }
+        }
+        Ok(())
     }
 
     /// Files outside the workspace are ignored.

@@ -24,12 +24,26 @@ pub trait Editor: Send + Sync {
     fn takes_every_edit(&self) -> bool {
         false
     }
+    /// What it shows for a ledger path. Only an editor that reports no changes is asked.
+    fn text(&self, _path: &str) -> Option<String> {
+        None
+    }
 }
 
 pub struct BufferEdit {
     pub uri: String,
     pub version: i32,
     pub edits: Vec<TextEdit>,
+}
+
+impl BufferEdit {
+    /// The whole new text, for an editor that takes nothing less.
+    pub fn applied_to(&self, mut text: String) -> String {
+        for edit in self.edits.iter().rev() {
+            text::apply_change(&mut text, edit.range, &edit.new_text);
+        }
+        text
+    }
 }
 
 impl Unsaved {
