@@ -99,6 +99,7 @@ def main() -> int:
         help="where homes and workspaces go",
     )
     parser.add_argument("--out", type=Path, help="append one JSON line per case")
+    parser.add_argument("--chart", type=Path, help="write the ratios there as an SVG chart")
     parser.add_argument("cases", nargs="*", default=["workloads"], metavar="CASE")
     args = parser.parse_args()
     backends = dict(spec.partition("=")[::2] for spec in args.backend)
@@ -120,7 +121,10 @@ def main() -> int:
                 with args.out.open("a") as out:
                     print(line, file=out)
     if len(backends) == len(ADAPTERS):
-        print(*ratios.table(results["codex"], results["warpweft"]), sep="\n")
+        figures = list(ratios.rows(results["codex"], results["warpweft"]))
+        print(*ratios.table(figures), sep="\n")
+        if args.chart and figures:
+            args.chart.write_text("\n".join(ratios.chart(figures)) + "\n")
     return int(failed)
 
 

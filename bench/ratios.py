@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import reduce
 from operator import getitem
-from typing import Any
+from typing import Any, NamedTuple
 
 from rpc import Json
 
@@ -30,13 +30,42 @@ def _figure(results: Any, keys: list[str]) -> float:
     return float(reduce(getitem, keys, results))
 
 
-def table(peer: Json, ours: Json) -> Iterator[str]:
-    """Markdown rows for the workloads that both backends finished."""
-    yield "| Figure | Codex | warpweft | Ratio | Target |\n|---|---|---|---|---|"
+class Row(NamedTuple):
+    label: str
+    theirs: float
+    mine: float
+    ratio: float
+    target: int
+
+
+def rows(peer: Json, ours: Json) -> Iterator[Row]:
+    """One for each figure of the workloads that both backends finished."""
     for label, (path, target) in TARGETS.items():
         keys = path.split()
         if peer.get(keys[0]) and ours.get(keys[0]):
             theirs, mine = _figure(peer, keys), _figure(ours, keys)
-            ratio = theirs / max(mine, 0.01)
-            verdict = "" if ratio >= target else ", short"
-            yield f"| {label} | {theirs} | {mine} | {ratio:.1f}x | {target}x{verdict} |"
+            yield Row(label, theirs, mine, theirs / max(mine, 0.01), target)
+
+
+def table(figures: list[Row]) -> Iterator[str]:
+    yield "| Figure | Codex | warpweft | Ratio | Target |\n|---|---|---|---|---|"
+    for label, theirs, mine, ratio, target in figures:
+        verdict = "" if ratio >= target else ", short"
+        yield f"| {label} | {theirs} | {mine} | {ratio:.1f}x | {target}x{verdict} |"
+
+
+def chart(figures: list[Row]) -> Iterator[str]:
+    """SVG: a bar for each ratio and a tick for its target."""
+    left, width, pitch = 210, 460, 24
+    scale, height = width / max(max(row.ratio, row.target) for row in figures), 50 + pitch * len(figures)
+    yield f'<svg xmlns="http://www.w3.org/2000/svg" width="730" height="{height}"'
+    yield ' font-family="sans-serif" font-size="13"><rect width="100%" height="100%" fill="#fff"/>'
+    yield f'<text x="{left}" y="22" font-weight="bold">Times lower than Codex; the tick is the target</text>'
+    for index, (label, _, _, ratio, target) in enumerate(figures):
+        y, name = 38 + pitch * index, label.removesuffix(", ms").removesuffix(" ms").removesuffix(" MiB")
+        colour = "#3b82b8" if ratio >= target else "#d08432"
+        yield f'<text x="{left - 8}" y="{y + 13}" text-anchor="end">{name}</text>'
+        yield f'<rect x="{left}" y="{y}" width="{ratio * scale:.0f}" height="16" fill="{colour}"/>'
+        yield f'<rect x="{left + target * scale:.0f}" y="{y - 2}" width="2" height="20"/>'
+        yield f'<text x="{left + max(ratio, target) * scale + 8:.0f}" y="{y + 13}">{ratio:.1f}</text>'
+    yield "</svg>"
