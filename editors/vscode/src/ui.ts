@@ -45,12 +45,15 @@ export function setContext(name: string, value: unknown): void {
 }
 
 /** Calls `run` once, `ms` after the first of any number of calls. */
-export function batched(ms: number, run: () => void): () => void {
+export function batched(ms: number | (() => number), run: () => void): () => void {
   let timer: NodeJS.Timeout | undefined;
   return () => {
-    timer ??= setTimeout(() => {
-      timer = undefined;
-      run();
-    }, ms);
+    timer ??= setTimeout(
+      () => {
+        timer = undefined;
+        run();
+      },
+      typeof ms === "number" ? ms : ms(),
+    );
   };
 }

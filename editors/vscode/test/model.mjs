@@ -10,8 +10,7 @@ class Reply {
 
   constructor(request, body, response) {
     Object.assign(this, { headers: request.headers, body, response });
-    response.writeHead(200, { "content-type": "text/event-stream" });
-    this.event("created", { response: { id: `resp_${++serial}` } });
+    response.setHeader("content-type", "text/event-stream");
   }
 
   event(type, fields) {

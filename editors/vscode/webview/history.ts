@@ -2,6 +2,7 @@
 import type { Entry } from "../src/chat/messages";
 import { button, el } from "./dom";
 import { render } from "./items";
+import { markdown } from "./markdown";
 import { notes } from "./panels";
 
 const list = Object.assign(el("div", "items"), { role: "log", ariaLabel: "Conversation" });
@@ -34,9 +35,23 @@ export function addPage(entries: Entry[], isFirst: boolean, hasOlder: boolean): 
   older.hidden = !hasOlder;
 }
 
+/** Keeps the blocks that did not change, with their layout and the user's selection in them. */
+function patch(old: Element | undefined, fresh: Element): void {
+  const [before, after] = [[...(old?.children ?? [])], [...fresh.children]];
+  let kept = 0;
+  while (before[kept]?.isEqualNode(after[kept] ?? null)) kept++;
+  before.slice(kept).forEach((block) => block.remove());
+  old?.append(...after.slice(kept));
+}
+
 export function putEntries(entries: Entry[]): void {
   for (const entry of entries) {
     const old = shown.get(entry.item.id);
+    if (old && entry.item.type === "message") {
+      old.ariaBusy = String(entry.isLive);
+      patch(old.children[0], markdown(entry.item.text));
+      continue;
+    }
     const element = draw(entry);
     const [heading, newHeading] = [old, element].map((item) => item?.querySelector("summary"));
     const hadFocus = heading === document.activeElement;

@@ -5,7 +5,6 @@ import { batched } from "../ui";
 import type { Entry, ToChat } from "./messages";
 
 const PAGE = 50;
-const BATCH_MS = 60;
 
 export class Transcript {
   private cursor?: string | null;
@@ -13,13 +12,15 @@ export class Transcript {
   private isClosed = false;
   /** Held back while a page loads, so that a stored item never replaces a newer one. */
   private readonly unsent: Map<string, Entry>;
-  private readonly flushSoon = batched(BATCH_MS, () => this.flush());
+  private readonly flushSoon: () => void;
 
   constructor(
     readonly member: Member,
     private readonly client: Client,
     private readonly post: (message: ToChat) => void,
+    batchMs: () => number,
   ) {
+    this.flushSoon = batched(batchMs, () => this.flush());
     this.unsent = new Map(member.live);
   }
 

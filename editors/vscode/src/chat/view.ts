@@ -12,7 +12,12 @@ import { ACTIONS, type ChatState, type Draft, type FromChat, type ToChat } from 
 import { loadPage } from "./page";
 import { Transcript } from "./transcript";
 
+/** How long streamed text is gathered. While the user types in an editor, the window's frames are theirs. */
+const BATCH_MS = 60;
+const TYPING_BATCH_MS = 600;
+
 class Chat implements vscode.WebviewViewProvider {
+  typedAt = 0;
   private view?: vscode.WebviewView;
   /** Whether the page is loaded and listening. VS Code discards it while the view is hidden. */
   private isReady = false;
@@ -56,7 +61,14 @@ class Chat implements vscode.WebviewViewProvider {
     if (selected !== this.transcript?.member) {
       this.transcript?.close();
       this.transcript =
-        selected && folder && new Transcript(selected, folder.client, (message) => this.post(message));
+        selected &&
+        folder &&
+        new Transcript(
+          selected,
+          folder.client,
+          (message) => this.post(message),
+          () => (Date.now() - this.typedAt < 1000 ? TYPING_BATCH_MS : BATCH_MS),
+        );
       if (this.transcript) this.transcript.loadPage().catch(report);
       else this.post({ type: "page", entries: [], isFirst: true, hasOlder: false });
     }
@@ -196,7 +208,10 @@ export function chatView(window: Window): vscode.Disposable {
     vscode.window.registerWebviewViewProvider("warpweft.chat", chat),
     window.onAgents(() => chat.update()),
     vscode.window.onDidChangeActiveTextEditor(updateSoon),
-    vscode.window.onDidChangeTextEditorSelection(updateSoon),
+    vscode.window.onDidChangeTextEditorSelection(({ kind }) => {
+      if (kind === vscode.TextEditorSelectionChangeKind.Keyboard) chat.typedAt = Date.now();
+      updateSoon();
+    }),
     commands({ openChat: () => chat.focus(), addSelection: () => chat.attach() }),
   );
 }

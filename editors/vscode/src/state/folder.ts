@@ -109,6 +109,8 @@ export class Folder {
 
   private async load(threadId: string): Promise<void> {
     const { client } = this;
+    // Events keep a thread that this server owns up to date.
+    if (this.team.members.has(threadId) && !this.foreign.has(threadId)) return;
     try {
       await client.call("thread/resume", { threadId });
       this.foreign.delete(threadId);

@@ -36,12 +36,8 @@ export class Team {
   constructor(private readonly changed: () => void) {}
 
   follow(client: Client): void {
-    const refresh = (threadId: string): void => {
-      client.call("agent/read", { threadId }).then(
-        ({ agent }) => this.put(agent),
-        (cause) => client.error("agent/read failed", cause),
-      );
-    };
+    const refresh = (threadId: string): void =>
+      void this.refresh(client, threadId).catch((cause) => client.error("agent/read failed", cause));
     client.on("agent/spawned", (agent) => this.put(agent));
     client.on("agent/status", (agent) => this.put(agent));
     client.on("agent/mail", ({ threadId, mailId, state, mail }) => {
@@ -102,6 +98,15 @@ export class Team {
   clear(): void {
     this.members.clear();
     this.questions.clear();
+  }
+
+  private async refresh(client: Client, threadId: string): Promise<void> {
+    const known = this.members.get(threadId)?.agent;
+    const { agent } = await client.call("agent/read", { threadId });
+    // An event that came meanwhile may be newer than the answer.
+    if (known !== this.members.get(threadId)?.agent) return this.refresh(client, threadId);
+    if (known) Object.assign(known, agent);
+    this.changed();
   }
 
   private ask(approval: Approval, withdrawn: vscode.CancellationToken): Promise<Decision> {

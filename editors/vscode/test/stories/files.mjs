@@ -49,10 +49,26 @@ export const files = {
     assert.equal(await page.locator(".notification-toast, .monaco-dialog-box").count(), 0);
   },
 
+  async "the first key falls together with an edit of a saved file"({ editor, model, host, page }) {
+    const before = cart(host);
+    await page.locator(".tab.dirty").waitFor({ state: "detached" });
+    (await model.next("/root/pricing"))
+      .call("edit_file", { path, old_text: "else 4", new_text: "else 3.50" })
+      .end();
+    await page.keyboard.type(" Twice.", { delay: 20 });
+    await editor.code.getByText("else 3.50").waitFor();
+    await page.keyboard.press("Control+s");
+    await eventually(() => assert.equal(cart(host), `${before.replace("else 4", "else 3.50")} Twice.`));
+    assert.equal(await page.locator(".notification-toast, .monaco-dialog-box").count(), 0);
+  },
+
   async "a conflict names both authors in Problems, and a quick fix takes the proposal"(world) {
     const { editor, page, host } = world;
     await clash(world, "TAX_RATE = 0.20", "TAX_RATE = 0.19", "TAX_RATE = 0.21");
     await editor.status.getByText("1 conflict").waitFor();
+    await editor.row("Agents", /^pricing/).click();
+    await editor.chat.locator(".call.failed").getByText("failed").click();
+    await editor.sees("+TAX_RATE = 0.21");
     await page.keyboard.press("Control+Shift+m");
     await page
       .locator(".markers-panel")
@@ -93,7 +109,7 @@ export const files = {
   },
 
   async "Stop ends the whole team"({ editor }) {
-    await editor.row("Agents", /^root/).hover();
+    await editor.row("Agents", /^root/).click();
     await editor.pane("Agents").getByRole("button", { name: "Stop the Team" }).click();
     await editor.row("Agents", /^pricingInterrupted/).waitFor();
     await editor.row("Agents", /^testsInterrupted/).waitFor();

@@ -30,6 +30,7 @@ export const recovery = {
     await Promise.all([page.waitForEvent("load"), editor.command("Developer: Reload Window")]);
     await editor.row("Agents", /^runnerDone/).waitFor();
     await editor.row("Changes", /^docsundone/).waitFor();
+    await page.locator(".editor.modified").getByText("Each item has a quantity.").waitFor();
     await editor.sees("Back again.");
     assert.match(await answers(world, "And now?", "Still here."), /Back again/);
   },
@@ -42,6 +43,47 @@ export const recovery = {
     await editor.row("Threads", "Support quantities").click();
     await editor.sees("Still here.");
     await editor.row("Agents", /^pricing/).waitFor();
+  },
+
+  async "a hidden chat announces an approval, and comes back with only its newest items"({ editor, model }) {
+    await editor.send("Count.");
+    const reply = await model.next("/root");
+    await editor.command("View: Toggle Secondary Side Bar Visibility");
+    for (let number = 1; number <= 60; number++) reply.say(`Number ${number}.`);
+    reply.call("shell", { command: "true", unsandboxed: true }).end();
+    await editor.toasts.getByRole("button", { name: "Review" }).click();
+    await editor.sees("Number 60.");
+    assert.equal(await editor.chat.getByText("Number 1.").count(), 0);
+    await editor.chat.getByRole("button", { name: "Show earlier items" }).click();
+    await editor.sees("Number 1.");
+    await editor.chat.getByRole("button", { name: "Always" }).click();
+    (await model.next("/root")).say("Counted.").end();
+    await editor.row("Agents", /^rootDone/).waitFor();
+  },
+
+  async "a plan writes nothing, a pasted image is sent, and a provider's refusal is shown"({
+    editor,
+    model,
+    host,
+  }) {
+    await editor.chat.getByRole("button", { name: "Plan" }).click();
+    await editor.chat.getByRole("textbox").evaluate(async (box) => {
+      const canvas = new OffscreenCanvas(8, 8);
+      canvas.getContext("2d");
+      const clipboardData = new DataTransfer();
+      clipboardData.items.add(new File([await canvas.convertToBlob()], "a.png", { type: "image/png" }));
+      box.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+    });
+    await editor.chat.getByRole("button", { name: "Remove image" }).waitFor();
+    await editor.send("Plan this.");
+    const reply = await model.next("/root");
+    assert.match(reply.body, /data:image\/png;base64/);
+    reply.call("write_file", { path: "plan.md", content: "No." }).end();
+    const { response } = await model.next("/root");
+    assert.throws(() => host.read("shop/plan.md"), /ENOENT/);
+    response.writeHead(401).end('{"error": {"message": "This key was revoked."}}');
+    await editor.sees(/Failed: .*This key was revoked/);
+    await editor.row("Agents", /^rootFailed/).waitFor();
   },
 
   async "a missing binary, another version and a bad config each say what to do"({ editor, host, model }) {
@@ -57,7 +99,7 @@ export const recovery = {
     assert.equal(await editor.toasts.count(), 0);
     host.configure(model);
     await editor.chat.getByRole("button", { name: "Restart Server" }).click();
-    await editor.sees("Still here.");
+    await editor.sees("Counted.");
   },
 
   async "each folder of a multi-root window has its own server and thread"(world) {
