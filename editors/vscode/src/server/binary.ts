@@ -17,8 +17,9 @@ export async function findBinary(context: vscode.ExtensionContext): Promise<stri
     vscode.workspace.getConfiguration("warpweft").get<string>("path") ||
     (existsSync(bundled) ? bundled : "warpweft");
   const { stdout } = await promisify(execFile)(binary, ["--version"], { timeout: 20_000 }).catch(
-    (cause: Error) => {
-      throw new Error(`Cannot run ${binary} (${cause.message.trim()}). ${ADVICE}`);
+    (cause: NodeJS.ErrnoException) => {
+      const why = cause.code === "ENOENT" ? "there is no such file" : cause.message.trim();
+      throw new Error(`Cannot run ${binary}: ${why}. ${ADVICE}`);
     },
   );
   const found = /^warpweft (\S+)/.exec(stdout)?.[1];

@@ -76,8 +76,16 @@ export const files = {
       .dblclick();
     await page.locator(".codelens-decoration").getByText("Keep current (/root/tests)").waitFor();
     await editor.screenshot("conflict");
-    await page.keyboard.press("Control+.");
-    await page.locator(".action-widget").getByText("Take proposed (/root/pricing)").waitFor();
+    // VS Code drops the request if the focus or the diagnostics move while it is under way.
+    await eventually(async () => {
+      await page.keyboard.press("Escape");
+      await editor.code.getByText("TAX_RATE = 0.19").click();
+      await page.keyboard.press("Control+.");
+      await page
+        .locator(".action-widget")
+        .getByText("Take proposed (/root/pricing)")
+        .waitFor({ timeout: 5000 });
+    });
     await page.keyboard.press("ArrowDown");
     await page.keyboard.press("Enter");
     await settled(editor);
