@@ -76,7 +76,7 @@ export const files = {
       .dblclick();
     await page.locator(".codelens-decoration").getByText("Keep current (/root/tests)").waitFor();
     await editor.screenshot("conflict");
-    // VS Code drops the request if the focus or the diagnostics move while it is under way.
+    // On a busy machine the menu may not open at the first try.
     await eventually(async () => {
       await page.keyboard.press("Escape");
       await editor.code.getByText("TAX_RATE = 0.19").click();
