@@ -169,7 +169,8 @@ class Soak:
     def audit_writes(self, tally: Tally) -> None:
         kept = {path: set((self.server.workspace / path).read_text().splitlines()) for path in FILES}
         for conflict in self.server.every("conflict/list"):
-            kept[conflict["path"]] |= self.kept_by(conflict)
+            if conflict["path"] in kept:
+                kept[conflict["path"]] |= self.kept_by(conflict)
         written = self.book.written
         kept = {path: lines | self.book.removed for path, lines in kept.items()}
         lost = [f"{path}: {line}" for line, path in written.items() if line not in kept[path]]
