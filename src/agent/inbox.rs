@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{Turn, prompt};
+use super::{Turn, history, prompt};
 use crate::protocol::{ChangeId, ContextKind, Event, Item, ItemBody, MailState, Result};
 use crate::store::{ItemRecord, Unread};
 use crate::workspace::Actor;
@@ -17,8 +17,9 @@ pub(super) struct Briefed {
 }
 
 impl Turn<'_> {
-    /// Moves the inbox into the history in one transaction.
-    pub(super) fn deliver(&mut self, briefed: &mut Briefed) -> Result<()> {
+    /// Moves the inbox into the history in one transaction. Mail past a quarter of the model's window,
+    /// which a compaction could not keep, is left for the next step; the result says whether any is.
+    pub(super) fn deliver(&mut self, briefed: &mut Briefed) -> Result<bool> {
         let Actor { thread, turn, .. } = self.actor;
         let context = self.context;
         let (workspace, outbox) = (&context.services.workspace, &context.services.outbox);
@@ -27,14 +28,22 @@ impl Turn<'_> {
         let notice = if has_moved { workspace.notice(thread)? } else { None };
         let guidance = self.new_guidance(briefed);
         if notice.is_none() && guidance.is_empty() && self.host.unread() == Unread::default() {
-            return Ok(());
+            return Ok(false);
         }
-        let records: Vec<ItemRecord> = context.store.write(|db| {
+        let (budget, mut taken) = (self.model.context_window() / 4, 0);
+        let fits = |mail: &Item| {
+            let is_first = taken == 0;
+            taken += history::tokens(mail);
+            is_first || taken <= budget
+        };
+        let (records, left): (Vec<ItemRecord>, _) = context.store.write(|db| {
             let notice = notice.as_ref().map(|(text, _)| Item::context(ContextKind::Notice, text));
-            let items = guidance.into_iter().chain(db.take_inbox(thread)?).chain(notice);
-            items.map(|item| db.append_item(thread, turn, item.id, item)).collect()
+            let items = guidance.into_iter().chain(db.take_inbox(thread, fits)?).chain(notice);
+            let records =
+                items.map(|item| db.append_item(thread, turn, item.id, item)).collect::<Result<_>>()?;
+            Ok((records, db.unread(thread)?))
         })?;
-        self.host.delivered();
+        self.host.delivered(left);
         for record in records {
             if let ItemBody::Mail(mail) = &record.item.body {
                 tracing::info!(mail_id = %record.item.id, kind = ?mail.kind, trigger_turn = mail.trigger_turn, "mail delivered");
@@ -47,7 +56,8 @@ impl Turn<'_> {
             }
             self.complete(record);
         }
-        notice.map_or(Ok(()), |(_, up_to)| workspace.store().write(|db| db.set_told(thread, up_to)))
+        notice.map_or(Ok(()), |(_, up_to)| workspace.store().write(|db| db.set_told(thread, up_to)))?;
+        Ok(left.mail > 0)
     }
 
     /// The environment if it is not what the history last said, and the `AGENTS.md` of each folder

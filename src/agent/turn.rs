@@ -15,8 +15,8 @@ use crate::workspace::Actor;
 pub trait Host: Send + Sync {
     /// What waits in the thread's inbox.
     fn unread(&self) -> Unread;
-    /// The inbox was emptied into the history.
-    fn delivered(&self);
+    /// The inbox was moved into the history, but for what is `left`.
+    fn delivered(&self, left: Unread);
     /// Counts a model request. `goes_on` is false when it gave the final answer.
     fn charge(&self, usage: Usage, goes_on: bool);
     /// Why no more requests may be made, if that is so.
@@ -53,7 +53,8 @@ impl<'a> Turn<'a> {
         let context = self.context;
         let _running = context.services.workspace.running(self.actor.turn);
         context.cancel.run_until_cancelled(context.services.workspace.recovered()).await;
-        let (mut briefed, mut has_overflowed) = (Briefed::default(), false);
+        // Between two steps, at most one compaction for each reason.
+        let (mut briefed, mut has_compacted, mut has_overflowed) = (Briefed::default(), false, false);
         loop {
             context.cancel.run_until_cancelled(context.services.outbox.room()).await;
             if context.cancel.is_cancelled() {
@@ -63,26 +64,26 @@ impl<'a> Turn<'a> {
                 return Ok(Outcome::Interrupted(Some(reason)));
             }
             // Before the inbox is read, so that new input is seen as written.
-            if self.host.take_compaction_request() || self.is_crowded() {
+            if self.host.take_compaction_request() || (!has_compacted && self.is_crowded()) {
                 self.compact(false).await?;
-                briefed = Briefed::default();
+                (briefed, has_compacted) = (Briefed::default(), true);
                 continue;
             }
             if self.only_compacts {
                 return Ok(Outcome::Completed(String::new()));
             }
-            self.deliver(&mut briefed)?;
+            let is_mail_held_back = self.deliver(&mut briefed)?;
             let Reply { items, usage, cut_off } = match self.ask_model().await {
                 Ok(Some(reply)) => reply,
                 Ok(None) => continue,
                 Err(error) if error.kind == ErrorKind::ContextOverflow && !has_overflowed => {
                     self.compact(true).await?;
-                    (briefed, has_overflowed) = (Briefed::default(), true);
+                    (briefed, has_compacted, has_overflowed) = (Briefed::default(), true, true);
                     continue;
                 }
                 Err(error) => return Err(error),
             };
-            has_overflowed = false;
+            (has_compacted, has_overflowed) = (false, false);
             let has_calls = items.iter().any(|item| matches!(item.body, ItemBody::ToolCall(_)));
             self.history.counted(usage.input_tokens);
             self.host.charge(usage, has_calls);
@@ -94,9 +95,14 @@ impl<'a> Turn<'a> {
                 )));
             }
             // Mail that came during the final answer waits, but the user's steering is answered.
-            if !has_calls && self.host.unread().user_input == 0 {
-                if self.host.take_compaction_request() {
-                    self.compact(false).await?;
+            if !has_calls && !is_mail_held_back && self.host.unread().user_input == 0 {
+                if self.host.take_compaction_request()
+                    && let Err(cause) = self.compact(false).await
+                {
+                    context
+                        .services
+                        .outbox
+                        .emit(Event::warning(format!("{} was not compacted: {cause}", self.actor.path)));
                 }
                 return Ok(Outcome::Completed(answer));
             }

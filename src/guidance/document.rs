@@ -18,7 +18,7 @@ pub(super) fn read_text(file: &Path) -> Result<String, String> {
 
 /// The front matter, and the text after it.
 pub(super) fn parse<T: DeserializeOwned>(text: &str) -> Result<(T, String), String> {
-    let lines: Vec<&str> = text.lines().collect();
+    let lines: Vec<&str> = text.split(['\n', '\r']).collect();
     let is_fence = |line: &&str| line.trim_end() == "---";
     let start =
         lines.iter().position(|line| !line.trim().is_empty()).filter(|&start| is_fence(&lines[start]));

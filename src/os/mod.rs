@@ -1,4 +1,4 @@
-//! What differs between systems. This is the only module with `unsafe` or with code for one system.
+//! What differs between systems. All `unsafe` and all code for Linux alone is here.
 
 mod command;
 mod files;

@@ -164,15 +164,17 @@ impl Db<'_> {
         self.run("INSERT INTO inbox VALUES (NULL, ?, ?, ?)", params![thread, is_mail, Json(item)]).map(drop)
     }
 
-    /// Empties an inbox: the runtime's context and the user's input first, then mail, each in order.
-    pub fn take_inbox(&self, thread: ThreadId) -> Result<Vec<Item>> {
-        let items = self.all(
-            "SELECT item FROM inbox WHERE thread = ? ORDER BY is_mail, position",
-            [thread],
-            |row| json(row, 0),
-        )?;
-        self.run("DELETE FROM inbox WHERE thread = ?", [thread])?;
-        Ok(items)
+    /// Takes the runtime's context and the user's input, then the mail for as long as it `fits`, each in order.
+    pub fn take_inbox(&self, thread: ThreadId, mut fits: impl FnMut(&Item) -> bool) -> Result<Vec<Item>> {
+        let sql = "SELECT position, item FROM inbox WHERE thread = ? ORDER BY is_mail, position";
+        let waiting: Vec<(i64, Item)> = self.all(sql, [thread], |row| Ok((row.get(0)?, json(row, 1)?)))?;
+        let taken =
+            waiting.into_iter().take_while(|(_, item)| !matches!(item.body, ItemBody::Mail(_)) || fits(item));
+        taken
+            .map(|(position, item)| {
+                self.run("DELETE FROM inbox WHERE position = ?", [position]).map(|_| item)
+            })
+            .collect()
     }
 
     pub fn unread(&self, thread: ThreadId) -> Result<Unread> {

@@ -20,9 +20,9 @@ impl Host for Member<'_> {
         state.registry.get(self.id).map(|node| node.unread).unwrap_or_default()
     }
 
-    fn delivered(&self) {
+    fn delivered(&self, left: Unread) {
         if let Ok(node) = self.tree.state.lock().registry.get_mut(self.id) {
-            (node.unread, node.wake) = (Unread::default(), None);
+            (node.unread, node.wake) = (left, None);
         }
     }
 

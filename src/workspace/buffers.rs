@@ -49,6 +49,8 @@ struct Buffer {
     saved: Option<String>,
     /// What it held a moment ago, oldest first: a save may be seen only after more typing.
     recent: VecDeque<PastText>,
+    /// Whether the text is that of `synced`. Such a text coming back to the disk is no save.
+    is_untouched: bool,
     /// How many saves the editor has reported.
     saves: u64,
 }
@@ -97,7 +99,9 @@ fn digest(text: &str) -> Version {
 impl Buffer {
     fn remember_text(&mut self, now: Timestamp) {
         while self.recent.pop_front_if(|past| past.held.end + 4 * SAVE_LAG < now.0).is_some() {}
-        self.recent.push_back(PastText { digest: digest(&self.text), held: self.text_at.0..now.0 });
+        if !std::mem::take(&mut self.is_untouched) {
+            self.recent.push_back(PastText { digest: digest(&self.text), held: self.text_at.0..now.0 });
+        }
     }
 
     /// Whether it held this text just before the disk came to.
@@ -125,6 +129,10 @@ impl Buffer {
     fn sync(&mut self, disk: Option<&Blob>) {
         self.synced = disk.cloned();
         self.ahead.clear();
+        self.is_untouched = shows(&self.text, disk);
+        if self.is_untouched {
+            self.recent.clear();
+        }
     }
 }
 
@@ -299,6 +307,7 @@ impl Workspace {
                 ahead: Vec::new(),
                 saved: None,
                 recent: VecDeque::new(),
+                is_untouched: true,
                 saves: 0,
             };
             // The ledger must have what the buffer starts from, under an ignored folder too.
@@ -326,6 +335,7 @@ impl Workspace {
         (buffer.version, buffer.text_at, buffer.was_changed) = (version, Timestamp::now(), true);
         if let Some(reloaded) = buffer.ahead.iter().rposition(|disk| shows(&buffer.text, Some(disk))) {
             buffer.synced = buffer.ahead.drain(..=reloaded).next_back();
+            buffer.is_untouched = true;
         }
         self.buffers.changed.notify_all();
     }

@@ -192,3 +192,39 @@ fn two_thousand_steps_finish_with_children_faults_and_a_small_window() {
         output(&usage["agent"]) + children.iter().map(output).sum::<u64>()
     );
 }
+
+#[test]
+fn a_prompt_that_can_never_fit_ends_the_turn_and_the_next_one_displaces_it() {
+    let project = with_window(Format::Responses, 20_000);
+    project.model.script(|request| {
+        Some(if request.text().len() > 80_000 {
+            Reply::fail(400, "prompt is too long")
+        } else {
+            Reply::say("ok")
+        })
+    });
+    let client = project.serve();
+    let thread = client.start_thread();
+    for (prompt, status) in [("x".repeat(100_000), "errored"), ("short".into(), "completed")] {
+        client.start_turn(&thread, &prompt);
+        assert_eq!(client.turn_end(&thread)["status"], status);
+    }
+    assert!(project.model.request_count("/root") < 12);
+}
+
+#[test]
+fn mail_too_large_for_one_step_arrives_whole_over_several() {
+    let scene = Scene::of(with_window(Format::Responses, 20_000));
+    let letters = ["A", "B", "C"].map(|letter| letter.repeat(12_000));
+    scene.end_turn("ok");
+    for message in &letters {
+        scene.client.request("agent/send", json!({"threadId": scene.thread, "message": message}));
+    }
+    scene.next_turn("read your mail");
+    for count in 1..=letters.len() {
+        let request = scene.root.request();
+        assert_eq!(letters.iter().map(|letter| request.count(letter)).sum::<usize>(), count);
+        scene.root.say("read");
+    }
+    assert_eq!(scene.client.turn_end(&scene.thread)["status"], "completed");
+}

@@ -146,7 +146,8 @@ fn a_skill_is_listed_at_once_and_loaded_when_used() {
 
 #[test]
 fn files_as_people_save_them_read_the_same() {
-    let forms: [fn(&str) -> Vec<u8>; 4] = [
+    let forms: [fn(&str) -> Vec<u8>; 5] = [
+        |text| text.replace('\n', "\r").into(),
         |text| text.replace('\n', "\r\n").into(),
         |text| format!("\u{FEFF}{text}").into(),
         |text| format!("\n\n{}", text.replace("---\n", "--- \n")).into(),

@@ -69,6 +69,10 @@ impl Ledger<'_> {
         let mut checked = command.checked.lock();
         let done = checked.early.get(path).copied().unwrap_or(checked.all);
         let changes = self.read(|db| db.changes(ChangeFilter::Since(path, done)))?;
+        // A new file has dropped nothing, and may be one half of a rename.
+        if changes.first().is_some_and(|first| first.change.before.is_none()) {
+            return Ok(());
+        }
         checked.early.extend(changes.last().map(|last| (path.into(), last.change.id)));
         let notes = self.check_changes(command, changes.into_iter().map(|stored| stored.change).collect())?;
         checked.notes.extend(notes);

@@ -1,5 +1,7 @@
 //! Checks the commands of a process that died before it could.
 
+use std::collections::HashMap;
+
 use super::check::Checked;
 use super::{CommandPlan, RunningCommand, git};
 use crate::protocol::{Author, Cause, ChangeId, Result};
@@ -25,6 +27,13 @@ impl Workspace {
                         change.authors.insert(0, author.clone());
                     }
                 }
+                // What it wrote before a merge-back of its own was checked then.
+                let mends = changes
+                    .iter()
+                    .filter(|change| change.cause == Cause::MergeBack && change.authors.contains(&author));
+                let mended: HashMap<String, ChangeId> =
+                    mends.map(|mend| (mend.path.clone(), mend.id)).collect();
+                changes.retain(|change| mended.get(&change.path).is_none_or(|&mend| change.id > mend));
                 let plan = CommandPlan {
                     actor,
                     is_supervised: false,

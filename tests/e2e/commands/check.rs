@@ -211,3 +211,14 @@ fn a_command_that_a_crash_cut_short_is_checked_at_the_next_start() {
         }
     }
 }
+
+#[test]
+fn a_command_that_writes_back_what_the_editor_just_showed_is_no_save() {
+    let scene @ Scene { root, project, .. } = &editor_scene(project(), true);
+    let mut buffer = Buffer::open(scene);
+    root.read(FILE);
+    set_line(&scene.spawn("a"), 2, "THEIRS");
+    buffer.reload();
+    assert_has(&run(root, &rewrite(&lines(&[]))), &["put back"]);
+    assert_eq!(project.read(FILE), lines(&[(2, "THEIRS")]));
+}
