@@ -6,7 +6,7 @@ use super::{RunningCommand, git};
 use crate::protocol::{Author, Cause, Change, Event, Result};
 use crate::store::{Base, Blob, ChangeFilter, StoredChange};
 use crate::workspace::commit::{Miss, Write, retry};
-use crate::workspace::text::{Losses, Side};
+use crate::workspace::text::{Losses, Side, before_mend};
 use crate::workspace::versions::{as_base, changed_lines, merge_files, texts};
 use crate::workspace::{blame, conflict};
 
@@ -52,12 +52,12 @@ impl Check<'_> {
                 for StoredChange { change: mend, .. } in changes.iter().rev() {
                     if mend.cause == Cause::MergeBack && mend.id > self.command.began {
                         let (mended, raw) = (self.content(mend.after)?, self.content(mend.before)?);
-                        view = merge_files(
-                            &span.source,
-                            [mended.as_ref(), view.as_ref(), raw.as_ref()],
-                            Some(Side::Current),
-                        )?
-                        .flatten();
+                        view = match texts([view.as_ref(), raw.as_ref(), mended.as_ref()]) {
+                            Some([known, raw, mended]) if view.is_some() => {
+                                Some(as_base(&known, before_mend(&known.body, &raw.body, &mended.body)))
+                            }
+                            _ => view,
+                        };
                     }
                 }
                 (view, changes)

@@ -55,10 +55,28 @@ pub fn missing(file: &str, before: &str, after: &str) -> String {
     merge.taking(merge.regions.iter().filter(is_missed))
 }
 
+/// The view without the lines that `raw` lacked and `mended` has again.
+pub fn before_mend(view: &str, raw: &str, mended: &str) -> String {
+    let (view, mended) = (lines(view), lines(mended));
+    let put_back: HashSet<&str> =
+        hunks(&lines(raw), &mended).into_iter().flat_map(|hunk| &mended[hunk.new]).copied().collect();
+    let mut kept = view.clone();
+    // Only where the view differs from `raw`, since a line such as `}` is in many places.
+    for hunk in hunks(&lines(raw), &view) {
+        kept[hunk.new].iter_mut().filter(|line| put_back.contains(**line)).for_each(|line| *line = "");
+    }
+    kept.concat()
+}
+
 #[cfg(test)]
 #[allow(clippy::single_range_in_vec_init)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_block_that_was_put_back_leaves_the_view_even_if_only_part_was_seen() {
+        assert_eq!(before_mend("a\nX\nz\n", "a\nz\nA\n", "a\nX\nY\nz\nA\n"), "a\nz\n");
+    }
 
     #[test]
     fn a_partial_read_takes_in_only_what_it_showed() {
