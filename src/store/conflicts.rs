@@ -1,5 +1,7 @@
 //! Open conflicts. A settled one is deleted; its versions stay until they are pruned.
 
+use std::sync::atomic::Ordering;
+
 use rusqlite::{Row, params};
 
 use super::Db;
@@ -24,6 +26,7 @@ impl Db<'_> {
     /// Replaces the conflict of the same id; id 0 asks for a new one.
     pub fn put_conflict(&self, conflict: Conflict) -> Result<Conflict> {
         let Conflict { id, path, kind, authors, ranges, base, current, proposed, opened_at } = &conflict;
+        self.store.conflict_writes.fetch_add(1, Ordering::Relaxed);
         self.run(
             "INSERT OR REPLACE INTO conflicts VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
@@ -41,7 +44,14 @@ impl Db<'_> {
         Ok(Conflict { id: ConflictId(self.connection.last_insert_rowid()), ..conflict })
     }
 
+    /// While this stays the same, so do the conflicts: neither this process nor another has written one.
+    pub fn conflicts_stamp(&self) -> Result<(u64, Option<i64>)> {
+        let others = self.one("PRAGMA data_version", [], |row| row.get(0))?;
+        Ok((self.store.conflict_writes.load(Ordering::Relaxed), others))
+    }
+
     pub fn delete_conflict(&self, id: ConflictId) -> Result<()> {
+        self.store.conflict_writes.fetch_add(1, Ordering::Relaxed);
         self.run("DELETE FROM conflicts WHERE id = ?", [id]).map(drop)
     }
 

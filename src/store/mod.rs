@@ -17,6 +17,7 @@ mod threads;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
@@ -38,6 +39,8 @@ pub struct Store {
     scope: String,
     owner: owner::Owner,
     checkpointer: checkpoint::Checkpointer,
+    /// How often this process has written a conflict.
+    conflict_writes: AtomicU64,
     /// Set when SQLite finds damage. Nothing is written after that.
     damage: OnceLock<Error>,
 }

@@ -48,6 +48,7 @@ impl Store {
             scope,
             owner: Default::default(),
             checkpointer: Default::default(),
+            conflict_writes: Default::default(),
             damage: Default::default(),
         }
     }

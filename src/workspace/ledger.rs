@@ -20,6 +20,7 @@ pub(super) struct State {
     lock: Option<File>,
     /// The open conflicts, as the client knows them.
     conflicts: BTreeMap<ConflictId, Conflict>,
+    conflicts_stamp: (u64, Option<i64>),
 }
 
 pub(super) struct Ledger<'a> {
@@ -78,7 +79,12 @@ impl Ledger<'_> {
                 workspace.outbox.emit(Event::ChangeRecorded { changes });
             }
         }
+        let stamp = self.read(|db| db.conflicts_stamp())?;
+        if stamp == self.state.conflicts_stamp {
+            return Ok(());
+        }
         let open = workspace.conflicts_by_id()?;
+        self.state.conflicts_stamp = stamp;
         if open != self.state.conflicts {
             for conflict in self.state.conflicts.values().filter(|conflict| !open.contains_key(&conflict.id))
             {

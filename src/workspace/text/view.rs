@@ -55,8 +55,12 @@ pub fn missing(file: &str, before: &str, after: &str) -> String {
     merge.taking(merge.regions.iter().filter(is_missed))
 }
 
-/// The view without the lines that `raw` lacked and `mended` has again.
+/// The view without the work that `raw` lacked and `mended` has again.
 pub fn before_mend(view: &str, raw: &str, mended: &str) -> String {
+    if let Some(unmended) = Merge::new(mended, view, raw).clean() {
+        return unmended;
+    }
+    // The view has only a part of that work.
     let (view, mended) = (lines(view), lines(mended));
     let put_back: HashSet<&str> =
         hunks(&lines(raw), &mended).into_iter().flat_map(|hunk| &mended[hunk.new]).copied().collect();
