@@ -46,7 +46,7 @@ def steps(backend: Warpweft, items: list[Json]) -> float:
 def program(backend: Warpweft, *command: str | Path) -> float:
     environment = {"WARPWEFT_HOME": str(backend.home / "warpweft"), "PATH": "/usr/bin:/bin"}
     run = partial(subprocess.run, command, cwd=backend.workspace, env=environment, stdin=subprocess.DEVNULL)
-    return median(timed(partial(run, stdout=subprocess.PIPE)) for _ in range(7))
+    return median(timed(partial(run, capture_output=True)) for _ in range(7))
 
 
 def searches(backend: Warpweft) -> Figures:
