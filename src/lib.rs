@@ -12,6 +12,7 @@ pub mod model;
 pub mod os;
 pub mod outbox;
 pub mod protocol;
+pub mod repository;
 pub mod server;
 pub mod shell;
 pub mod store;

@@ -19,6 +19,7 @@ pub use skills::Skill;
 use crate::config::Home;
 use crate::outbox::Outbox;
 use crate::protocol::{Error, Event, Result};
+use crate::repository;
 use crate::workspace::Workspace;
 
 pub struct Guidance {
@@ -43,7 +44,7 @@ impl Guidance {
 
     fn work_tree(&self) -> &Path {
         let root = self.workspace.root();
-        root.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(root)
+        repository::work_tree(root).unwrap_or(root)
     }
 
     fn read(&self, file: &Path, is_repository: bool) -> Result<String> {

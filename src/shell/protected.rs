@@ -12,7 +12,7 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use crate::protocol::Timestamp;
-use crate::workspace::git_folder;
+use crate::repository::git_folder;
 
 /// In a git folder: what git runs, and what tells it where its config is.
 const IN_GIT_FOLDER: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];

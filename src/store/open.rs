@@ -11,6 +11,7 @@ use rusqlite_migration::{M, Migrations};
 use super::{Store, explain};
 use crate::config::Home;
 use crate::protocol::{Error, ErrorKind, Result, Version};
+use crate::repository::work_tree;
 
 pub(super) const FILE_NAME: &str = "state.db";
 
@@ -24,7 +25,7 @@ const SETTINGS: &str = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint =
 impl Store {
     /// The store of `workspace`, a canonical path. All folders of one git work tree share one.
     pub fn open(home: &Home, workspace: &Path) -> Result<Self> {
-        let top = workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
+        let top = work_tree(workspace).unwrap_or(workspace);
         let scope =
             workspace.iter().skip(top.iter().count()).map(|name| format!("{}/", name.display())).collect();
         let folder = home.workspaces().join(folder_name(top));

@@ -32,7 +32,7 @@ use std::sync::{Arc, OnceLock};
 use dashmap::DashSet;
 use parking_lot::Mutex;
 
-pub use commands::{AtRisk, CommandPlan, RunningCommand, git_folder};
+pub use commands::{AtRisk, CommandPlan, RunningCommand};
 pub use editor::{BufferEdit, Editor};
 pub use paths::WriteScope;
 pub use text::{Edit, MAX_TEXT_BYTES, PatchHunk, Text};

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::git::{self, Commits, Start};
 use crate::protocol::{Author, Result, Version};
+use crate::repository::work_tree;
 use crate::workspace::{Actor, Workspace, disk};
 
 const MAX_NAMED_FILES: usize = 20;
@@ -37,7 +38,7 @@ impl Workspace {
     pub fn work_at_risk(&self, actor: &Actor, folder: &Path, changed: &[String]) -> Result<AtRisk> {
         self.sync()?;
         let mut at_risk = BTreeMap::new();
-        let Some(top) = git::work_tree(folder) else { return Ok(AtRisk::default()) };
+        let Some(top) = work_tree(folder) else { return Ok(AtRisk::default()) };
         let mut commits = Commits::since(&Start::now(&self.root));
         for name in changed {
             let file = top.join(name);

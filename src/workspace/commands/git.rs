@@ -7,6 +7,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use crate::os;
 use crate::protocol::{Result, ThreadId, Timestamp};
+use crate::repository::{git_folder, work_tree};
 use crate::store::{Blob, ChangeFilter, Db, StoredChange};
 use crate::workspace::disk::MAX_STORED_BYTES;
 use crate::workspace::text::Side;
@@ -43,20 +44,6 @@ impl Start {
 
 fn index_fingerprint(root: &Path) -> Option<[u64; 4]> {
     Some(os::fingerprint(&git_folder(root)?.join("index").metadata().ok()?))
-}
-
-/// The top of the work tree that `path` is in.
-pub(super) fn work_tree(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|folder| folder.join(".git").exists())
-}
-
-/// The folder that holds the HEAD and index of the work tree that `path` is in.
-pub fn git_folder(path: &Path) -> Option<PathBuf> {
-    let top = work_tree(path)?;
-    match std::fs::read_to_string(top.join(".git")) {
-        Ok(link) => Some(top.join(link.strip_prefix("gitdir:")?.trim())),
-        Err(_) => Some(top.join(".git")),
-    }
 }
 
 /// git, set up to write nothing, fetch nothing and start no helper.

@@ -18,7 +18,6 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 
 pub use at_risk::AtRisk;
-pub use git::git_folder;
 
 use super::{Actor, Workspace, disk};
 use crate::protocol::{Author, ChangeId, ItemId, Result};

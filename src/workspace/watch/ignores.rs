@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ignore::WalkBuilder;
 
-use crate::workspace::commands::git_folder;
+use crate::repository::{git_folder, work_tree};
 use crate::workspace::{Workspace, disk};
 
 impl Workspace {
@@ -12,7 +12,7 @@ impl Workspace {
     pub fn walk(&self, folder: &Path) -> WalkBuilder {
         let private = self.private.clone();
         // Above a repository, ignore files do not count; without one, only the workspace's own do.
-        let in_repository = self.root.ancestors().any(|folder| folder.join(".git").exists());
+        let in_repository = work_tree(&self.root).is_some();
         let mut walk = WalkBuilder::new(folder);
         walk.hidden(false)
             .require_git(in_repository)

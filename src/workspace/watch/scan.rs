@@ -10,7 +10,7 @@ use super::listing::{Listing, known_stamps, list, stale_files};
 use super::{Mode, Work};
 use crate::os;
 use crate::protocol::{ErrorKind, Event, Result, Timestamp};
-use crate::workspace::commands::git_folder;
+use crate::repository::git_folder;
 use crate::workspace::ledger::Batch;
 use crate::workspace::observe::Occasion;
 use crate::workspace::{Workspace, disk};
