@@ -6,6 +6,8 @@ pub mod agent;
 pub mod app;
 pub mod cli;
 pub mod config;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 pub mod guidance;
 pub mod http;
 pub mod model;

@@ -19,8 +19,6 @@ use std::time::Duration;
 
 use agent_client_protocol::v1::{self, schema as acp};
 use agent_client_protocol::{self as sdk, on_receive_notification, on_receive_request};
-use tracing::Dispatch;
-use tracing::instrument::WithSubscriber;
 
 use self::sessions::Sessions;
 use crate::outbox::Outbox;
@@ -35,7 +33,6 @@ pub async fn serve() -> ExitCode {
     let output = Outbox::default();
     let mut writer = tokio::spawn(wire::write_all(output.clone()));
     let sessions = &Sessions::new(output.clone());
-    let log = &tracing::dispatcher::get_default(Dispatch::clone);
     let connection = sdk::Agent
         .v1()
         .on_receive_request(
@@ -69,7 +66,7 @@ pub async fn serve() -> ExitCode {
         .on_receive_request(
             async |request: acp::PromptRequest, reply, _| match sessions.find(&request.session_id) {
                 Ok((folder, thread)) => {
-                    folder.prompt(thread, request.prompt, reply).with_subscriber(log.clone()).await;
+                    folder.prompt(thread, request.prompt, reply).await;
                     Ok(())
                 }
                 Err(error) => reply.respond_with_error(failure(error)),
@@ -85,9 +82,7 @@ pub async fn serve() -> ExitCode {
             },
             on_receive_notification!(),
         )
-        .connect_to(wire::lines(output.clone()))
-        // The SDK's log lines quote messages, which may hold secrets.
-        .with_subscriber(Dispatch::none());
+        .connect_to(wire::lines(output.clone()));
     let outcome = tokio::select! {
         outcome = connection => outcome,
         _ = &mut writer => Ok(()),

@@ -8,7 +8,7 @@ use super::text::{BOLD, GREEN, RED, YELLOW, indent, paint, plain};
 use crate::app::Options;
 use crate::config::{Config, Home};
 use crate::protocol::method::*;
-use crate::protocol::{Check, Health, PageParams, Result};
+use crate::protocol::{Check, Health, PageParams, ProviderProblem, Result};
 
 /// Fails if a check does. A warning is no failure.
 pub async fn run() -> Result<ExitCode> {
@@ -66,6 +66,14 @@ async fn models(client: &Client) -> Result<Vec<Check>> {
             "none is chosen\nFix: set ANTHROPIC_API_KEY or OPENAI_API_KEY, or `model` in the config.",
         ),
         Some(model) => match problems.extract_if(.., |problem| problem.provider == model.provider).next() {
+            Some(ProviderProblem { status: Some(404 | 405), .. }) => Health::Warning.of(
+                "model",
+                format!(
+                    "{}: its server answers, but has no list of models to check it against\n\
+                     Fix: if `warpweft run` fails too, check the provider's `base_url`.",
+                    model.id
+                ),
+            ),
             Some(problem) => Health::Failed.of("model", format!("{}: {}", model.id, problem.message)),
             None => Health::Ok.of("model", format!("{}: its provider answers", model.id)),
         },

@@ -13,8 +13,8 @@ pub fn start() -> Result<()> {
     let filter = setting("WARPWEFT_LOG").unwrap_or_else(|| "warn".into());
     let filter: Targets = (filter.to_string_lossy().parse())
         .map_err(|cause| ErrorKind::Config.because(format!("WARPWEFT_LOG: {cause}")))?;
-    // Its lines quote addresses and messages, which may hold secrets.
-    let filter = filter.with_target("rmcp", LevelFilter::OFF);
+    // Their lines quote addresses and messages, which may hold secrets.
+    let filter = filter.with_targets(["rmcp", "agent_client_protocol"].map(|sdk| (sdk, LevelFilter::OFF)));
     let writer = match setting("WARPWEFT_LOG_FILE") {
         Some(path) => {
             let file = File::options().create(true).append(true).open(&path);

@@ -78,14 +78,19 @@ fn parse<T: serde::de::DeserializeOwned>(text: &str) -> Result<T, String> {
     })
 }
 
-/// Rewords serde's "unknown field `a`, expected one of `b`, `c`" around the nearest known name.
+/// Rewords serde's "unknown field `a`, expected one of `b`, `c`" around the known name that is near, if one is.
 fn suggest(message: &str) -> Option<String> {
     let what = if message.strip_prefix("unknown ")?.starts_with("field") { "key" } else { "value" };
     let mut quoted = message.split('`').skip(1).step_by(2);
     let unknown = quoted.next()?;
     let likeness = |known: &str| strsim::jaro_winkler(&unknown.to_lowercase(), known);
-    let nearest = quoted.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?;
-    Some(format!("unknown {what} `{unknown}`; did you mean `{nearest}`?"))
+    let known: Vec<&str> = quoted.collect();
+    Some(match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))? {
+        nearest if likeness(nearest) > 0.8 => {
+            format!("unknown {what} `{unknown}`; did you mean `{nearest}`?")
+        }
+        _ => format!("unknown {what} `{unknown}`; use one of {}", known.join(", ")),
+    })
 }
 
 #[cfg(test)]
@@ -106,5 +111,9 @@ mod tests {
             "line 3: unknown key `max_runing`; did you mean `max_running`?"
         );
         assert_eq!(error("[shell]\r\nsandbox = 'Off'"), "line 2: unknown value `Off`; did you mean `off`?");
+        assert_eq!(
+            error("shell.approval = 'always'"),
+            "line 1: unknown value `always`; use one of ask, never"
+        );
     }
 }

@@ -36,6 +36,8 @@ pub struct Failure {
     /// May quote the provider, and so a key: `Endpoint::describe` makes it fit to show.
     pub cause: String,
     pub retry: Retry,
+    /// The HTTP status, if the provider answered with one that is no success.
+    pub status: Option<u16>,
     pub overflow: Option<Overflow>,
     /// What the provider may have objected to.
     pub refused: Option<Extra>,
@@ -63,7 +65,14 @@ impl Retry {
     }
 
     pub fn because(self, cause: impl Into<String>) -> Failure {
-        Failure { cause: cause.into(), retry: self, overflow: None, refused: None, advice: None }
+        Failure {
+            cause: cause.into(),
+            retry: self,
+            status: None,
+            overflow: None,
+            refused: None,
+            advice: None,
+        }
     }
 }
 
@@ -99,6 +108,7 @@ impl Failure {
             Some(pause) => Retry::After(pause).because(cause),
             None => Retry::WithBackoff.because(cause),
         };
+        failure.status = Some(status.as_u16());
         // Local servers answer 500 to an image that their model cannot take, and OpenRouter 404.
         if matches!(status.as_u16(), 400 | 404 | 422 | 500) {
             let body = body.to_lowercase();
@@ -154,7 +164,7 @@ impl From<serde_json::Error> for Failure {
     }
 }
 
-/// The innermost cause, which is the one that says what happened.
+/// Whether the trouble that this status stands for goes away by itself.
 fn passes(status: u64) -> bool {
     matches!(status, 408 | 409 | 429 | 500..600)
 }

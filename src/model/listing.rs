@@ -21,10 +21,10 @@ impl Models {
 
         let mut problems = Vec::new();
         let mut ids = Vec::from_iter(default.map(String::from));
-        for (provider, list) in providers.into_iter().zip(lists) {
+        for list in lists {
             match list {
                 Ok(list) => ids.extend(list),
-                Err(message) => problems.push(ProviderProblem { provider: provider.into(), message }),
+                Err(problem) => problems.push(problem),
             }
         }
         let describe = |id: String| ModelInfo {
@@ -38,15 +38,18 @@ impl Models {
         Ok(ModelPage { page: page.page(models), problems })
     }
 
-    async fn models_at(&self, provider: &str) -> Result<Vec<String>, String> {
-        let endpoint = self.endpoint(provider)?;
+    async fn models_at(&self, provider: &str) -> Result<Vec<String>, ProviderProblem> {
+        let problem =
+            |message: String, status| ProviderProblem { provider: provider.into(), message, status };
+        let endpoint = self.endpoint(provider).map_err(|message| problem(message, None))?;
         let answer = endpoint
             .get(endpoint.format.models_path())
             .await
-            .map_err(|failure| failure.explain(&endpoint.describe(&failure)))?;
+            .map_err(|failure| problem(failure.explain(&endpoint.describe(&failure)), failure.status))?;
         // Ollama's is null while it has no model.
-        let list =
-            answer.get("data").ok_or("the answer is no list of models. Check the provider's `base_url`.")?;
+        let list = answer.get("data").ok_or_else(|| {
+            problem("the answer is no list of models. Check the provider's `base_url`.".into(), None)
+        })?;
         let note = |model: &Value| {
             let id = model["id"].as_str()?;
             // Gemini lists its models under a prefix that requests do without.

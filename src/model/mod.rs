@@ -12,6 +12,8 @@ mod events;
 mod failure;
 mod family;
 mod format;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod listing;
 mod ollama;
 mod overflow;

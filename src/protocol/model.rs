@@ -27,6 +27,8 @@ wire! {
     pub struct ProviderProblem {
         pub provider: String,
         pub message: String,
+        /// The HTTP status, if it refused. A server that has no list of models may still run them.
+        pub status: Option<u16>,
     }
 
     pub struct ModelPage {

@@ -4,6 +4,8 @@ mod client;
 mod diagnostics;
 mod documents;
 mod frames;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod message;
 mod methods;
 mod progress;

@@ -15,6 +15,9 @@ use super::output::Output;
 use crate::protocol::{ErrorKind, Result, ThreadId};
 use crate::workspace::RunningCommand;
 
+/// How many a thread may have running, and how many ended ones are kept for it to look at.
+pub(super) const MAX_JOBS_PER_THREAD: usize = 16;
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ending {
     Exited(i32),
@@ -59,7 +62,7 @@ impl Jobs {
         let job = self.by_id.get(&id).map(|job| job.clone()).filter(|job| job.owner == owner);
         job.ok_or_else(|| {
             ErrorKind::NotFound.because(format!(
-                "you have no job {id}: it has ended and was reported, or warpweft was restarted"
+                "you have no job {id}: it has ended and was reported, ended long ago, or warpweft was restarted"
             ))
         })
     }
@@ -79,6 +82,9 @@ impl Jobs {
         stop: CancellationToken,
         writes: Option<Arc<RunningCommand>>,
     ) -> Arc<Job> {
+        let mut ended: Vec<_> = self.of(owner).into_iter().filter(|job| !job.is_running()).collect();
+        ended.sort_by_key(|job| job.id);
+        ended.iter().rev().skip(MAX_JOBS_PER_THREAD).for_each(|job| self.forget(job));
         let job = Arc::new(Job {
             id: self.last_id.fetch_add(1, Ordering::Relaxed) + 1,
             is_sandboxed,

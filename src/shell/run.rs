@@ -8,13 +8,13 @@ use tokio::io::AsyncReadExt;
 use tokio::process::ChildStdout;
 use tokio_util::sync::CancellationToken;
 
+use super::job::MAX_JOBS_PER_THREAD;
 use super::protected::Snapshot;
 use super::{Ending, Job, Report, Script, Shell};
 use crate::os::{Launch, Pipes, Process};
 use crate::protocol::{ErrorKind, Event, Result};
 use crate::workspace::{Actor, AtRisk, CommandPlan, Workspace};
 
-const MAX_JOBS_PER_THREAD: usize = 16;
 /// The client is streamed this much of a command's output.
 const MAX_STREAMED_BYTES: usize = 1 << 20;
 /// A command that prints more is stopped.
@@ -63,7 +63,7 @@ impl Shell {
             actor: actor.clone(),
             is_supervised,
             is_background,
-            discardable,
+            discardable: discardable.versions(),
             runs_git_discard: !script.discards.is_empty(),
         };
         let writes = if may_write {
@@ -110,6 +110,7 @@ impl Shell {
         };
         let code = process.run(stop).await?;
         let _ = tokio::time::timeout(DRAIN, self.copy(job, &mut output, streams_to)).await;
+        job.input.lock().await.take();
         job.output.lock().finish();
         Ok(cut_short.unwrap_or(Ending::Exited(code)))
     }

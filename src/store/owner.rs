@@ -3,6 +3,7 @@
 //! A process holds a lock on a file named after it. The system drops the lock when the process
 //! dies, however it dies, so a claim by a dead process is void at once.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -12,7 +13,7 @@ use uuid::Uuid;
 
 use super::columns::{Json, OwnerId, json};
 use super::{Db, Store};
-use crate::protocol::{Author, ChangeId, Error, ErrorKind, ItemId, Result, ThreadId, Timestamp};
+use crate::protocol::{Author, ChangeId, Error, ErrorKind, ItemId, Result, ThreadId, Timestamp, Version};
 
 pub struct CommandRecord {
     pub item: ItemId,
@@ -20,6 +21,8 @@ pub struct CommandRecord {
     /// The ledger's last change before it.
     pub began: ChangeId,
     pub turn_started: Timestamp,
+    /// By path, the versions that the user agreed to lose.
+    pub discardable: BTreeMap<String, Version>,
 }
 
 pub(super) struct Owner {
@@ -96,9 +99,13 @@ impl Db<'_> {
     }
 
     pub fn begin_command(&self, command: &CommandRecord) -> Result<()> {
-        let CommandRecord { item, author, began, turn_started } = command;
-        let sql = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?)";
-        self.run(sql, params![item, self.store.owner_id()?, Json(author), began, turn_started]).map(drop)
+        let CommandRecord { item, author, began, turn_started, discardable } = command;
+        let sql = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?, ?)";
+        self.run(
+            sql,
+            params![item, self.store.owner_id()?, Json(author), began, turn_started, Json(discardable)],
+        )
+        .map(drop)
     }
 
     pub fn end_command(&self, item: ItemId) -> Result<()> {
@@ -121,6 +128,7 @@ impl Db<'_> {
                     author: json(row, 2)?,
                     began: row.get(3)?,
                     turn_started: row.get(4)?,
+                    discardable: json(row, 5)?,
                 },
             ))
         })?;

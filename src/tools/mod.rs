@@ -2,6 +2,8 @@
 
 mod ask;
 mod files;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod mcp;
 mod patch;
 mod router;

@@ -11,6 +11,8 @@ mod conflict;
 mod disk;
 mod draft;
 mod editor;
+#[cfg(any(test, feature = "fuzz"))]
+pub mod fuzz;
 mod ledger;
 mod observe;
 mod paths;

@@ -15,7 +15,7 @@ use super::client::Client;
 use super::find;
 use super::output::{say, tell};
 use super::text::plain;
-use crate::protocol::method::{ThreadResume, ThreadStart, TurnStart};
+use crate::protocol::method::{ThreadDelete, ThreadResume, ThreadStart, TurnStart};
 use crate::protocol::{Effort, Error, Image, Input, Result, ThreadId};
 pub use follow::Follower;
 pub use screen::Screen;
@@ -98,7 +98,12 @@ impl Args {
             read_only: self.read_only,
             wake_parents: true,
         };
-        client.call(turn).await?;
+        if let Err(error) = client.call(turn).await {
+            if self.resume.is_none() {
+                client.call(ThreadDelete { thread_id: root }).await?;
+            }
+            return Err(error);
+        }
         let stopped = follower.follow(&mut signals).await?;
         let summary = Summary::gather(client, root, &follower.progress, stopped).await?;
         if let Some(answer) = follower.progress.answer.as_ref().filter(|_| !self.json && summary.answered()) {

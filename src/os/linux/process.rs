@@ -40,7 +40,9 @@ impl Process {
         let mut launcher = command.spawn()?;
         if let Some(on_write) = launch.supervisor {
             let socket = control.try_clone()?;
-            tokio::task::spawn_blocking(move || supervisor::supervise(&socket, on_write));
+            // Not in the runtime's pool, which is bounded: jobs would fill it and stall all file work.
+            let thread = std::thread::Builder::new().name("supervisor".into());
+            thread.spawn(move || supervisor::supervise(&socket, on_write))?;
         }
         let pipes = Pipes {
             input: launcher.stdin.take(),

@@ -11,6 +11,7 @@ CREATE TABLE threads (
     state TEXT NOT NULL       -- what turns change
 ) WITHOUT ROWID;
 CREATE INDEX threads_by_root ON threads (root);
+CREATE INDEX roots ON threads (scope) WHERE id = root;
 
 CREATE TABLE edges (
     child BLOB PRIMARY KEY,
@@ -125,5 +126,6 @@ CREATE TABLE commands (
     owner BLOB NOT NULL,
     author TEXT NOT NULL,
     began INTEGER NOT NULL,   -- the ledger's last change before it
-    turn_started INTEGER NOT NULL
+    turn_started INTEGER NOT NULL,
+    discardable TEXT NOT NULL -- by path, the versions that the user agreed to lose
 ) WITHOUT ROWID;

@@ -28,8 +28,9 @@ impl AtRisk {
         (!files.is_empty()).then(|| format!("it would discard uncommitted work in {}", files.join(", ")))
     }
 
-    pub(super) fn has(&self, path: &str, version: Option<Version>) -> bool {
-        self.0.get(path).is_some_and(|(at_risk, _)| Some(*at_risk) == version)
+    /// By path.
+    pub fn versions(&self) -> BTreeMap<String, Version> {
+        self.0.iter().map(|(path, (version, _))| (path.clone(), *version)).collect()
     }
 }
 

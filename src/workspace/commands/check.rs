@@ -231,7 +231,7 @@ impl Check<'_> {
             self.move_base(span, base)?;
         }
         let is_exempt = || {
-            self.command.plan.discardable.has(&span.source, *before)
+            before.is_some_and(|before| self.command.plan.discardable.get(&span.source) == Some(&before))
                 || self.ledger.workspace.is_ignored(path, false)
         };
         repair.filter(|_| !is_exempt()).map_or(Ok(()), |repair| self.mend(span, repair))

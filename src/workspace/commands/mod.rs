@@ -11,7 +11,7 @@ mod git;
 mod orphans;
 mod repair;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use dashmap::DashMap;
@@ -20,15 +20,15 @@ use parking_lot::Mutex;
 pub use at_risk::AtRisk;
 
 use super::{Actor, Workspace, disk};
-use crate::protocol::{Author, ChangeId, ItemId, Result};
+use crate::protocol::{Author, ChangeId, ItemId, Result, Version};
 use crate::store::{CommandRecord, Db};
 
 pub struct CommandPlan {
     pub actor: Actor,
     pub is_supervised: bool,
     pub is_background: bool,
-    /// What the user agreed to discard.
-    pub discardable: AtRisk,
+    /// By path, the versions that the user agreed to lose.
+    pub discardable: BTreeMap<String, Version>,
     pub runs_git_discard: bool,
 }
 
@@ -82,8 +82,14 @@ impl Workspace {
         let stored = self.store.write(|db| {
             let rows =
                 [(actor.item, actor.author())].into_iter().chain(bystander.map(|id| (id, Author::External)));
-            rows.map(|(item, author)| CommandRecord { item, author, began, turn_started: actor.turn_started })
-                .try_for_each(|row| db.begin_command(&row))
+            rows.map(|(item, author)| CommandRecord {
+                item,
+                author,
+                began,
+                turn_started: actor.turn_started,
+                discardable: command.plan.discardable.clone(),
+            })
+            .try_for_each(|row| db.begin_command(&row))
         });
         stored.inspect_err(|_| drop(self.commands.supervised.remove(&actor.item)))?;
         Ok(command)

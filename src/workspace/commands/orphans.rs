@@ -16,7 +16,9 @@ impl Workspace {
             return Ok(());
         }
         let ledger = self.lock()?;
-        for CommandRecord { item, author, began, turn_started } in ledger.read(|db| db.commands(false))? {
+        for CommandRecord { item, author, began, turn_started, discardable } in
+            ledger.read(|db| db.commands(false))?
+        {
             if let Author::Agent { agent_path: path, thread_id: thread, turn_id: turn, .. } = author.clone() {
                 let actor = Actor { thread, path, turn, turn_started, item, scope: Default::default() };
                 let mut changes = ledger.read(|db| db.changes_after(began, usize::MAX >> 1))?;
@@ -38,7 +40,7 @@ impl Workspace {
                     actor,
                     is_supervised: false,
                     is_background: false,
-                    discardable: Default::default(),
+                    discardable,
                     runs_git_discard: false,
                 };
                 let (checked, git) = (Checked::up_to(began).into(), git::Start::at(turn_started));

@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
+use std::time::Duration;
 
 use gix_imara_diff::{Algorithm, Diff, InternedInput};
 use similar::TextDiff;
@@ -34,7 +35,9 @@ pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
 }
 
 pub fn unified_diff(old: &str, new: &str) -> String {
-    TextDiff::from_lines(old, new).unified_diff().context_radius(1).missing_newline_hint(false).to_string()
+    // Past the timeout the diff is still right, but may not be the shortest.
+    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new);
+    diff.unified_diff().context_radius(1).missing_newline_hint(false).to_string()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

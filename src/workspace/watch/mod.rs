@@ -6,17 +6,18 @@
 mod ignores;
 mod listing;
 mod scan;
+mod signals;
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use parking_lot::{Condvar, Mutex};
+use parking_lot::Mutex;
 
 use self::scan::Scanner;
-use super::{Workspace, disk};
+use self::signals::{Mode, NUDGE, Signals, State, cookie_prefix};
+use super::Workspace;
 use crate::os;
 use crate::protocol::{ErrorKind, Event, Result};
 
@@ -26,19 +27,7 @@ const MAX_DELAY: Duration = Duration::from_millis(500);
 /// How long a git operation may hold the recording back, so that it is one event.
 const MAX_GIT_DELAY: Duration = Duration::from_secs(10);
 const POLL_INTERVAL: Duration = Duration::from_secs(2);
-/// Past this many paths a rescan is cheaper.
-const MAX_DIRTY: usize = 20_000;
 const BARRIER_TIMEOUT: Duration = Duration::from_secs(2);
-
-#[derive(Clone, Copy, Default, PartialEq)]
-enum Mode {
-    /// Only the files that tools touch are followed.
-    #[default]
-    Off,
-    Starting,
-    Watching,
-    Polling,
-}
 
 #[derive(Default)]
 pub(super) struct Watch {
@@ -46,78 +35,6 @@ pub(super) struct Watch {
     /// Held while recording, so a barrier also waits for a batch that is under way.
     scanner: Mutex<Scanner>,
     ignores: Mutex<Option<ignore::IncrementalIgnore>>,
-}
-
-#[derive(Default)]
-struct Signals {
-    state: Mutex<State>,
-    /// Wakes the watcher's thread.
-    stirred: Condvar,
-    /// Wakes barriers.
-    progressed: Condvar,
-}
-
-#[derive(Default)]
-struct State {
-    mode: Mode,
-    work: Work,
-    /// Whether anything came since the thread last looked.
-    is_stirred: bool,
-    cookies_made: u64,
-    cookies_seen: u64,
-}
-
-#[derive(Default)]
-struct Work {
-    dirty: BTreeSet<PathBuf>,
-    /// Events were lost.
-    rescan: bool,
-}
-
-impl Signals {
-    fn update(&self, change: impl FnOnce(&mut State)) {
-        let mut state = self.state.lock();
-        change(&mut state);
-        if state.work.dirty.len() > MAX_DIRTY {
-            state.work = Work { dirty: BTreeSet::new(), rescan: true };
-        }
-        if !std::mem::replace(&mut state.is_stirred, true) {
-            self.stirred.notify_one();
-        }
-    }
-
-    fn set_mode(&self, mode: Mode) {
-        self.update(|state| state.mode = mode);
-        self.progressed.notify_all();
-    }
-
-    fn on_event(&self, event: notify::Result<notify::Event>, cookie_jar: &std::path::Path) {
-        let Some(event) = event.ok().filter(|event| !event.need_rescan()) else {
-            return self.update(|state| state.work.rescan = true);
-        };
-        for path in event.paths {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if !path.starts_with(cookie_jar) {
-                if !disk::is_temp(&name) {
-                    self.update(|state| state.work.dirty.extend([path]));
-                }
-            } else if let Some(number) =
-                name.strip_prefix(&cookie_prefix()).and_then(|number| number.parse().ok())
-            {
-                let mut state = self.state.lock();
-                state.cookies_seen = state.cookies_seen.max(number);
-                self.progressed.notify_all();
-            } else if name == NUDGE {
-                self.update(|_| {});
-            }
-        }
-    }
-}
-
-const NUDGE: &str = "nudge";
-
-fn cookie_prefix() -> String {
-    format!("{}-", std::process::id())
 }
 
 impl Watch {

@@ -7,7 +7,7 @@ use notify::{PathOp, RecommendedWatcher, Watcher};
 
 use super::ignores::holds_rules;
 use super::listing::{Listing, known_stamps, list, stale_files};
-use super::{Mode, Work};
+use super::signals::{Mode, Work};
 use crate::os;
 use crate::protocol::{ErrorKind, Event, Result, Timestamp};
 use crate::repository::git_folder;

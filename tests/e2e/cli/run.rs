@@ -180,3 +180,10 @@ fn no_command_passes_on_control_characters() {
         assert_inert(&shown);
     }
 }
+
+#[test]
+fn a_run_that_cannot_start_leaves_no_thread() {
+    let project = Project::new().config("providers.responses.api_key_env = 'UNSET_KEY'");
+    assert_has(&exits(1, &project, &["run", "TASK"]).stderr, &["UNSET_KEY"]);
+    assert_eq!(stdout_json(&project, &["threads", "--json"]), json!([]));
+}

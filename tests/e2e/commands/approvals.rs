@@ -34,6 +34,17 @@ fn a_discard_asks_by_name_and_what_was_approved_stays_discarded_and_restorable()
 }
 
 #[test]
+fn an_approved_discard_stands_when_a_crash_cuts_its_command_short() {
+    let (mut scene, _) = uncommitted_work(project());
+    scene.root.begin("shell", json!({"command": "git checkout -q -- other; sleep 60"}));
+    scene.client.question("approval/request").answer(json!({"decision": "allow"}));
+    scene.client.wait("change/recorded", json!({"changes": [{"cause": "command"}]}));
+    scene.crash_and_resume();
+    assert_eq!(scene.project.read("other"), "old\n");
+    assert_no_conflict(&scene.client);
+}
+
+#[test]
 fn work_done_while_the_question_is_open_was_not_approved() {
     let (Scene { root, project, client, .. }, child) = &uncommitted_work(project());
     root.begin("shell", json!({"command": "git reset --hard"}));

@@ -71,3 +71,10 @@ fn a_damaged_database_fails_and_is_left_as_it_is() {
         assert!(std::fs::read(&file).unwrap() == damaged);
     }
 }
+
+#[test]
+fn a_server_with_no_list_of_models_is_a_warning() {
+    let project = project();
+    let url = format!("providers.responses.base_url = '{}/unlisted'", project.model.url());
+    assert_has(&doctor(&project.config(&url), 0), &["warn  model", "no list of models", "base_url"]);
+}

@@ -95,3 +95,31 @@ fn a_job_outlives_its_turn_and_is_read_written_and_stopped_by_its_owner_only() {
     assert_refused(&output, &["exit code 3"]);
     assert_eq!(project.read("typed"), "text");
 }
+
+#[test]
+fn jobs_that_end_unattended_hold_no_files_and_only_the_latest_are_kept() {
+    let Scene { root, client, .. } = &Scene::of(project());
+    let pipes = || {
+        let links = std::fs::read_dir(format!("/proc/{}/fd", client.pid())).unwrap().flatten();
+        let targets = links.filter_map(|link| link.path().read_link().ok());
+        targets.filter(|target| target.to_string_lossy().starts_with("pipe:")).count()
+    };
+    run(root, "touch warm");
+    let before = pipes();
+    let mut jobs = Vec::new();
+    for batch in 0..2 {
+        let command = format!("exec 9> {batch}.held; flock -s 9; echo READY; cat > /dev/null < {batch}.go");
+        run(root, &format!("mkfifo {batch}.go"));
+        jobs.extend((0..10).map(|_| start_job(root, &command)));
+        run(root, &format!("until flock -n {batch}.held true; do : <> {batch}.go; done"));
+    }
+    // The server learns of an end a moment after the job's files are closed.
+    let deadline = std::time::Instant::now() + Duration::from_secs(30);
+    while pipes() > before {
+        assert!(std::time::Instant::now() < deadline, "{} pipes stay open", pipes() - before);
+        run(root, "touch warm");
+    }
+    run(root, "touch warm");
+    assert_refused(&root.call("shell_job", json!({"id": jobs[0]})), &["long ago"]);
+    assert_ok(&root.call("shell_job", json!({"id": jobs[19]})));
+}

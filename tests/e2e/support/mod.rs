@@ -1,8 +1,6 @@
 //! The harness. A test makes a [`Project`], drives the binary through a [`Client`], and answers for
 //! each agent's model through its [`Puppet`]. A [`Scene`] is all three, with the root mid-turn.
 
-#![allow(dead_code, unused_imports, reason = "the harness covers the whole protocol")]
-
 mod client;
 mod inbox;
 mod model;

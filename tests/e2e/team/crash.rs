@@ -183,3 +183,12 @@ fn yesterdays_children_keep_their_paths_and_show_as_they_ended() {
     assert_ok(&scene.root.call("followup_task", letter("done", "NEW-TASK")));
     assert_has(&done.request().text(), &["TASK-OF-done", "OLD-ANSWER", "NEW-TASK"]);
 }
+
+#[test]
+fn the_tokens_of_a_turn_that_a_crash_cut_short_stay_counted() {
+    let mut scene = Scene::new();
+    scene.root.answer(Reply::call("list_agents", json!({})).usage(600, 7));
+    scene.root.request();
+    scene.crash_and_resume();
+    assert_fits(&scene.describe(&scene.root)["usage"], json!({"inputTokens": 600, "outputTokens": 7}));
+}

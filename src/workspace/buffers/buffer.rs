@@ -1,0 +1,199 @@
+//! One open file: its text, and what is known of how that relates to the disk.
+//!
+//! LSP does not say whether a buffer is unsaved. It is taken to be when its text is neither what the
+//! disk holds now nor what the disk held when the two last agreed.
+
+use std::collections::VecDeque;
+
+use gen_lsp_types::Range;
+
+use super::{Saved, Unsaved};
+use crate::protocol::{Timestamp, Version};
+use crate::store::Blob;
+use crate::workspace::disk;
+use crate::workspace::text::{self, Merge, Text, to_lf};
+
+/// How many later versions of the disk a buffer is compared with, to see that it was reloaded.
+const MAX_AHEAD: usize = 4;
+/// How long after an editor takes its text the disk may get it, in milliseconds.
+const SAVE_LAG: i64 = 2000;
+
+pub(super) struct Buffer {
+    pub uri: String,
+    pub version: i32,
+    pub text: String,
+    /// When it was opened or last changed.
+    text_at: Timestamp,
+    was_changed: bool,
+    /// The version last seen on disk, and `synced` as it was just before that.
+    seen: Option<Version>,
+    had: Option<Blob>,
+    /// The disk when it last agreed with the buffer.
+    pub synced: Option<Blob>,
+    /// What the disk has held since.
+    ahead: Vec<Blob>,
+    /// The text of a save that the ledger has not seen yet.
+    pub saved: Option<String>,
+    /// What it held a moment ago, oldest first: a save may be seen only after more typing.
+    recent: VecDeque<PastText>,
+    /// Whether the text is that of `synced`. Such a text coming back to the disk is no save.
+    is_untouched: bool,
+    /// How many saves the editor has reported.
+    pub saves: u64,
+}
+
+pub(super) fn decode(file: Option<&Blob>) -> Option<Text> {
+    file.map_or(Some(Text::default()), |blob| Text::decode(&blob.bytes).ok())
+}
+
+/// Whether an editor showing `file` would have this text. Neovim adds a missing final newline.
+pub(super) fn shows(text: &str, file: Option<&Blob>) -> bool {
+    let text = to_lf(text.trim_start_matches('\u{FEFF}'));
+    let is_same =
+        |body: &str| text == body || (!body.ends_with('\n') && text.strip_suffix('\n') == Some(body));
+    decode(file).is_some_and(|file| is_same(&file.body))
+}
+
+struct PastText {
+    digest: Version,
+    held: std::ops::Range<i64>,
+}
+
+/// Equal for texts that an editor shows alike.
+fn digest(text: &str) -> Version {
+    let text = to_lf(text.trim_start_matches('\u{FEFF}'));
+    Version::of(text.strip_suffix('\n').unwrap_or(&text).as_bytes())
+}
+
+impl Buffer {
+    pub fn new(uri: String, version: i32, text: String, synced: Option<Blob>) -> Self {
+        Self {
+            uri,
+            version,
+            text,
+            text_at: Timestamp::now(),
+            was_changed: false,
+            seen: synced.as_ref().map(|blob| blob.version),
+            had: synced.clone(),
+            synced,
+            ahead: Vec::new(),
+            saved: None,
+            recent: VecDeque::new(),
+            is_untouched: true,
+            saves: 0,
+        }
+    }
+
+    /// A change without a range replaces the whole text.
+    pub fn change(&mut self, version: i32, changes: impl IntoIterator<Item = (Option<Range>, String)>) {
+        self.remember_text(Timestamp::now());
+        for (range, new) in changes {
+            match range {
+                Some(range) => text::apply_change(&mut self.text, range, &new),
+                None => self.text = new,
+            }
+        }
+        (self.version, self.text_at, self.was_changed) = (version, Timestamp::now(), true);
+        if let Some(reloaded) = self.ahead.iter().rposition(|disk| shows(&self.text, Some(disk))) {
+            self.synced = self.ahead.drain(..=reloaded).next_back();
+            self.is_untouched = true;
+        }
+    }
+
+    /// Notes what the disk holds, and says whether the editor put it there. `changed_at` is given
+    /// for a new version: text that the buffer had before the disk did was saved, not reloaded.
+    pub fn saw_disk(&mut self, disk: Option<&Blob>, changed_at: Option<Timestamp>) -> Option<Saved> {
+        self.see(disk);
+        let was_told =
+            self.saved.take().is_some_and(|text| shows(&text, disk)) || self.just_held(disk, changed_at);
+        if !was_told && !shows(&self.text, disk) {
+            if self.ahead.last().or(self.synced.as_ref()) != disk {
+                self.ahead.drain(..self.ahead.len().saturating_sub(MAX_AHEAD - 1));
+                self.ahead.extend(disk.cloned());
+            }
+            return None;
+        }
+        let was_typed_first = self.synced.as_ref() != disk && Some(self.text_at) < changed_at;
+        self.sync(disk);
+        (disk.is_some() && (was_told || was_typed_first)).then_some(Saved { had: self.had.clone() })
+    }
+
+    /// `None` if it has no typing that the disk lacks.
+    pub fn unsaved(&mut self, disk: Option<&Blob>) -> Option<Unsaved> {
+        self.see(disk);
+        if shows(&self.text, disk) {
+            self.sync(disk);
+            return None;
+        }
+        let (synced, now) = (decode(self.synced.as_ref())?, decode(disk)?);
+        // An editor may decode a legacy file in another way, which is no typing.
+        if shows(&self.text, self.synced.as_ref()) || (!self.was_changed && !synced.is_unicode()) {
+            return None;
+        }
+        let typed = to_lf(self.text.trim_start_matches('\u{FEFF}'));
+        let merged = if self.synced.as_ref() == disk {
+            None
+        } else {
+            Merge::new(&synced.body, &typed, &now.body).clean()
+        };
+        let (body, includes) = match merged.filter(|_| disk.is_some()) {
+            Some(merged) => (merged, disk.cloned()),
+            None => (typed.into_owned(), self.synced.clone()),
+        };
+        let with_disk = Blob::new(now.rewrite(&body).unwrap_or_else(|_| body.into_bytes()));
+        Some(Unsaved {
+            uri: self.uri.clone(),
+            version: self.version,
+            text: self.text.clone(),
+            with_disk,
+            includes,
+        })
+    }
+
+    /// Notes that it shows `earlier`, and has yet to reload what the disk held when it was opened.
+    pub fn lags_at(&mut self, earlier: Blob) {
+        self.ahead.extend(self.synced.replace(earlier));
+    }
+
+    pub fn has_yet_to_reload(&self) -> bool {
+        !self.ahead.is_empty()
+    }
+
+    fn remember_text(&mut self, now: Timestamp) {
+        while self.recent.pop_front_if(|past| past.held.end + 4 * SAVE_LAG < now.0).is_some() {}
+        if !std::mem::take(&mut self.is_untouched) {
+            self.recent.push_back(PastText { digest: digest(&self.text), held: self.text_at.0..now.0 });
+        }
+    }
+
+    /// Whether it held this text just before the disk came to.
+    fn just_held(&self, disk: Option<&Blob>, changed_at: Option<Timestamp>) -> bool {
+        let (Some(_), Some(Timestamp(at))) = (disk, changed_at) else { return false };
+        let mut candidates = self
+            .recent
+            .iter()
+            .filter(|past| past.held.start < at + disk::CLOCK_LAG && at < past.held.end + SAVE_LAG)
+            .peekable();
+        candidates.peek().is_some()
+            && decode(disk)
+                .map(|text| digest(&text.body))
+                .is_some_and(|on_disk| candidates.any(|past| past.digest == on_disk))
+    }
+
+    /// Remembers what the buffer had, since word that this version was a save may come late.
+    fn see(&mut self, disk: Option<&Blob>) {
+        let version = disk.map(|blob| blob.version);
+        if self.seen != version {
+            (self.seen, self.had) = (version, self.synced.clone());
+        }
+    }
+
+    pub fn sync(&mut self, disk: Option<&Blob>) {
+        self.synced = disk.cloned();
+        self.ahead.clear();
+        self.is_untouched = shows(&self.text, disk);
+        if self.is_untouched {
+            self.recent.clear();
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! The fuzz target for decoding, merging and editing text.
+
+use std::collections::HashSet;
+
+use super::text::{self, Losses, Merge, Side, Text};
+
+/// The input is three versions of a file, with a NUL between them.
+pub fn merges(input: &[u8]) {
+    let decode = |bytes: &[u8]| {
+        let text = Text::decode(bytes).ok()?;
+        assert_eq!(text.rewrite(&text.body).as_deref(), Ok(bytes), "a file survives being read");
+        Some(text)
+    };
+    let texts: Option<Vec<Text>> = input.splitn(3, |&byte| byte == 0).map(decode).collect();
+    let Some([base, current, proposed]) = texts.as_deref() else { return };
+    let _ = current.rewrite(&proposed.body);
+    let [base, current, proposed] = [base, current, proposed].map(|text| text.body.as_str());
+
+    let merge = Merge::new(base, current, proposed);
+    assert_keeps(&merge.preferring(Side::Current), base, current);
+    assert_keeps(&merge.preferring(Side::Proposed), base, proposed);
+    assert_keeps(&Losses::find(base, current, proposed).merged_back, base, proposed);
+    assert_eq!(Merge::new(base, base, proposed).clean().as_deref(), Some(proposed));
+
+    let everything = 0..text::lines(current).len() + 1;
+    assert_eq!(text::vouch(base, current, std::slice::from_ref(&everything)), current);
+    for view in [text::after_edit, text::missing, text::before_mend] {
+        view(base, current, proposed);
+    }
+
+    let mut edited = current.to_owned();
+    for edit in text::minimal_edits(current, proposed).iter().rev() {
+        text::apply_change(&mut edited, edit.range, &edit.new_text);
+    }
+    assert_eq!(edited, proposed);
+}
+
+/// Every line that `side` added to `base` is in `merged`.
+fn assert_keeps(merged: &str, base: &str, side: &str) {
+    let [merged, base, side] =
+        [merged, base, side].map(|text| text.split_terminator('\n').collect::<HashSet<_>>());
+    assert!(side.difference(&base).all(|line| merged.contains(line)));
+}
