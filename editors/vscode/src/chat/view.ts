@@ -102,7 +102,7 @@ class Chat implements vscode.WebviewViewProvider {
     };
   }
 
-  /** One notification for a run of approvals, and none while the chat shows them. */
+  /** One notification for a run of approvals, once the chat does not show them. */
   private announce(): void {
     const questions = this.window.questions();
     const [first] = questions;
@@ -111,7 +111,7 @@ class Chat implements vscode.WebviewViewProvider {
         Review: "warpweft.openChat",
       });
     }
-    this.announced = new WeakSet(questions);
+    this.announced = new WeakSet(this.isReady ? [] : questions);
   }
 
   private reset(isReady: boolean): void {

@@ -102,7 +102,14 @@ export function conflictActions(window: Window): vscode.Disposable {
   const watchEditor = (): void => setContext("inDraft", vscode.window.visibleTextEditors.some(isDraft));
   watchEditor();
 
+  // A lens needs both the conflict and its diagnostic, which arrive apart. The diagnostic also moves by itself.
+  const lensChanges = new vscode.EventEmitter<void>();
+  const hasConflict = (uri: vscode.Uri): boolean =>
+    all().some(({ folder, conflict }) => folder.uri(conflict.path).path === uri.path);
+
   return vscode.Disposable.from(
+    window.onLedger(() => lensChanges.fire()),
+    vscode.languages.onDidChangeDiagnostics(({ uris }) => uris.some(hasConflict) && lensChanges.fire()),
     vscode.window.onDidChangeVisibleTextEditors(watchEditor),
     vscode.languages.registerCodeActionsProvider(
       { scheme: "file" },
@@ -122,7 +129,7 @@ export function conflictActions(window: Window): vscode.Disposable {
     vscode.languages.registerCodeLensProvider(
       { scheme: "file" },
       {
-        onDidChangeCodeLenses: window.onLedger,
+        onDidChangeCodeLenses: lensChanges.event,
         provideCodeLenses: ({ uri }) =>
           vscode.languages
             .getDiagnostics(uri)
