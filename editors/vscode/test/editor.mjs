@@ -1,4 +1,5 @@
 // What a user does in the window, and sees there.
+import assert from "node:assert/strict";
 import { setTimeout } from "node:timers/promises";
 
 /** Repeats a check until it passes, for what the page has no event for. */
@@ -12,6 +13,12 @@ export async function eventually(check) {
   }
 }
 
+/** Clicks in one step. VS Code rebuilds rows and toolbars at any time, and drops a click whose target goes midway. */
+export async function click(target) {
+  await target.hover();
+  await target.dispatchEvent("click");
+}
+
 export class Editor {
   constructor(page) {
     this.page = page;
@@ -19,12 +26,14 @@ export class Editor {
     this.status = page.locator('[id="warpweft.warpweft.status"]');
     this.toasts = page.locator(".notification-toast");
     this.code = page.locator(".editor-instance .view-lines").last();
+    this.lenses = page.locator(".codelens-decoration");
   }
 
   async visit(url) {
     await this.page.goto(url);
     const tab = this.page.locator(".activitybar").getByRole("tab", { name: /^warpweft/ });
     if ((await tab.getAttribute("aria-selected")) !== "true") await tab.click();
+    await this.pane("Agents").waitFor();
     await this.status.waitFor();
   }
 
@@ -41,8 +50,11 @@ export class Editor {
   /** Types into the quick input, and picks the row with this label. */
   async pick(label, typed = label) {
     const widget = this.page.locator(".quick-input-widget");
-    await widget.locator("input[type=text]").fill(typed);
-    await widget.locator(".label-name").getByText(label, { exact: true }).first().click();
+    const input = widget.locator("input[type=text]");
+    await input.fill(typed);
+    // Rows move as late results come in, so the pick is made by key.
+    await widget.locator(".focused .label-name").getByText(label, { exact: true }).first().waitFor();
+    await input.press("Enter");
   }
 
   async command(name) {
@@ -71,15 +83,21 @@ export class Editor {
     return this.pane(view).getByRole("treeitem").filter({ hasText: text }).first();
   }
 
-  async rowAction(view, text, action) {
-    await this.row(view, text).hover();
-    await this.row(view, text).getByRole("button", { name: action }).click();
+  openRow(view, text) {
+    return click(this.row(view, text));
   }
 
+  async rowAction(view, text, action) {
+    await this.row(view, text).hover();
+    await click(this.row(view, text).getByRole("button", { name: action }));
+  }
+
+  /** Returns once the server has the message, which clears the box. */
   async send(text) {
     const box = this.chat.getByRole("textbox");
     await box.fill(text);
     await box.press("Enter");
+    await eventually(async () => assert.equal(await box.inputValue(), ""));
   }
 
   sees(text) {

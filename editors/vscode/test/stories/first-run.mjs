@@ -1,5 +1,6 @@
 // From a fresh install to a working model.
 import assert from "node:assert/strict";
+import { click, eventually } from "../editor.mjs";
 
 export const KEY = "sk-test-4f1d";
 
@@ -31,16 +32,11 @@ export const firstRun = {
     await editor.sees("This workspace is not trusted");
     assert.deepEqual(host.servers(), []);
     await editor.chat.getByRole("button", { name: "Manage Workspace Trust" }).click();
-    await page
-      .getByRole("button", { name: /^Trust\b/ })
-      .first()
-      .click();
+    await click(page.getByRole("button", { name: /^Trust\b/ }).first());
     await page.getByText("You trust this folder").waitFor();
-    await page
-      .locator(".monaco-modal-editor-block")
-      .getByRole("button", { name: /^Close/ })
-      .first()
-      .click();
+    const modal = page.locator(".monaco-modal-editor-block");
+    await click(modal.getByRole("button", { name: /^Close/ }).first());
+    await modal.waitFor({ state: "hidden" });
     await editor.widen("sidebar", 70);
     await editor.widen("auxiliarybar", -130);
     await editor.sees("Welcome to warpweft");
@@ -55,8 +51,9 @@ export const firstRun = {
     await page.locator(".quick-input-title", { hasText: "Choose Model" }).waitFor();
     await editor.pick("openai/scripted");
     await editor.sees("What should the team do?");
-    for (const file of ["data/User/settings.json", "data/Machine/settings.json", "home/config.toml"]) {
-      assert.ok(!host.read(file).includes(KEY));
-    }
+    const files = ["data/User/settings.json", "data/Machine/settings.json", "home/config.toml"];
+    const settings = () => files.map((file) => host.read(file)).join();
+    await eventually(() => assert.match(settings(), /openai\/scripted/));
+    assert.ok(!settings().includes(KEY));
   },
 };

@@ -1,9 +1,12 @@
 // Reloads, crashes, bad setups and several folders.
 import assert from "node:assert/strict";
+import { eventually } from "../editor.mjs";
 
 async function answers({ editor, model }, question, answer) {
   await editor.send(question);
   const reply = await model.next("/root");
+  // Otherwise the last turn's "Done" could pass for this one's.
+  await editor.row("Agents", /^root.*Thinking/).waitFor();
   reply.say(answer).end();
   await editor.sees(answer);
   await editor.row("Agents", /^root.*Done/).waitFor();
@@ -16,6 +19,7 @@ export const recovery = {
     await editor.send("Go on.");
     await model.next("/root");
     await editor.status.getByText("1 agent working").waitFor();
+    await editor.row("Agents", /^rootThinking/).waitFor();
     const [server, ...others] = host.servers();
     assert.deepEqual(others, []);
     process.kill(server, "SIGKILL");
@@ -26,12 +30,15 @@ export const recovery = {
   },
 
   async "after a reload the thread, its agents and its changes are back"(world) {
-    const { editor, page } = world;
+    const { editor, page, host } = world;
+    const [old] = host.servers();
     await Promise.all([page.waitForEvent("load"), editor.command("Developer: Reload Window")]);
     await editor.row("Agents", /^runnerDone/).waitFor();
     await editor.row("Changes", /^docsundone/).waitFor();
     await page.locator(".editor.modified").getByText("Each item has a quantity.").waitFor();
     await editor.sees("Back again.");
+    // The thread is the old server's until that has ended.
+    await eventually(() => assert.ok(!host.servers().includes(old)));
     assert.match(await answers(world, "And now?", "Still here."), /Back again/);
   },
 
@@ -40,7 +47,7 @@ export const recovery = {
     await editor.command("warpweft: New Thread");
     await editor.sees("What should the team do?");
     assert.doesNotMatch(await answers(world, "Something else.", "A fresh start."), /Support quantities/);
-    await editor.row("Threads", "Support quantities").click();
+    await editor.openRow("Threads", "Support quantities");
     await editor.sees("Still here.");
     await editor.row("Agents", /^pricing/).waitFor();
   },
@@ -49,6 +56,7 @@ export const recovery = {
     await editor.send("Count.");
     const reply = await model.next("/root");
     await editor.command("View: Toggle Secondary Side Bar Visibility");
+    await editor.page.locator(".part.auxiliarybar").waitFor({ state: "hidden" });
     for (let number = 1; number <= 60; number++) reply.say(`Number ${number}.`);
     reply.call("shell", { command: "true", unsandboxed: true }).end();
     await editor.toasts.getByRole("button", { name: "Review" }).click();
@@ -57,7 +65,9 @@ export const recovery = {
     await editor.chat.getByRole("button", { name: "Show earlier items" }).click();
     await editor.sees("Number 1.");
     await editor.chat.getByRole("button", { name: "Always" }).click();
-    (await model.next("/root")).say("Counted.").end();
+    const last = await model.next("/root");
+    await editor.row("Agents", /^rootThinking/).waitFor();
+    last.say("Counted.").end();
     await editor.row("Agents", /^rootDone/).waitFor();
   },
 
@@ -116,7 +126,7 @@ export const recovery = {
     (await model.next("/root")).call("write_file", { path: "note.txt", content: "second" }).end();
     await editor.row("Changes", "note.txt").waitFor();
     assert.equal(host.read("shop/tests/note.txt"), "second");
-    await editor.row("Agents", "root (src)").click();
+    await editor.openRow("Agents", "root (src)");
     await editor.sees("From the first folder.");
   },
 };

@@ -32,12 +32,14 @@ export const team = {
       root.call("spawn_agent", { task_name, message, agent_type: "worker", fork_turns: "none" });
     }
     root.end();
+    // A result that came before this request would be read at once.
+    const waiting = await model.next("/root");
     (await model.next("/root/docs"))
       .call("write_file", { path: "docs/cart.md", content: "# Cart\n\nEach item has a quantity.\n" })
       .end();
     (await model.next("/root/docs")).say("Described quantities in [the cart's page](docs/cart.md).").end();
     await editor.row("Agents", /^root.*1 unread/).waitFor();
-    (await model.next("/root")).call("wait_agent", { targets: ["pricing"] }).end();
+    waiting.call("wait_agent", { targets: ["pricing"] }).end();
     await editor.row("Agents", /^root.*Wait for agents/).waitFor();
     await editor.row("Agents", /^docsDone · worker · 2.6K tokens/).waitFor();
     await editor.status.getByText("3 agents working").waitFor();
@@ -73,7 +75,7 @@ export const team = {
     await editor.code.getByText("quantity").waitFor();
     await editor.screenshot("team");
     await editor.chat.getByRole("button", { name: "Allow", exact: true }).click();
-    await editor.row("Agents", /^runnerRun sh check.sh/).click();
+    await editor.openRow("Agents", /^runnerRun sh check.sh/);
     await editor.sees("collected 3 items");
     await editor.screenshot("command");
     host.write("go", "");
@@ -83,12 +85,13 @@ export const team = {
   },
 
   async "a denied command does not run, and an interrupt withdraws an approval"({ editor, model, host }) {
+    await editor.row("Agents", /^runnerNeeds approval/).waitFor();
     await editor.chat.getByRole("button", { name: "Deny" }).click();
-    (await model.next("/root/tests/runner"))
-      .call("shell", { command: "touch withdrawn", unsandboxed: true })
-      .end();
+    const reply = await model.next("/root/tests/runner");
+    await editor.row("Agents", /^runnerThinking/).waitFor();
+    reply.call("shell", { command: "touch withdrawn", unsandboxed: true }).end();
     await editor.chat.locator(".approval", { hasText: "touch withdrawn" }).waitFor();
-    await editor.rowAction("Agents", /^runner/, "Interrupt Agent");
+    await editor.rowAction("Agents", /^runnerNeeds approval/, "Interrupt Agent");
     await editor.row("Agents", /^runnerInterrupted/).waitFor();
     await editor.chat.locator(".approval").waitFor({ state: "detached" });
     for (const file of ["denied", "withdrawn"]) assert.throws(() => host.read(`shop/${file}`), /ENOENT/);
@@ -111,7 +114,7 @@ export const team = {
 
   async "steering reaches a waiting root"(world) {
     const { editor, model } = world;
-    await editor.row("Agents", /^root/).click();
+    await editor.openRow("Agents", /^root/);
     await editor.chat.locator(".mail", { hasText: "Result from /root/docs" }).getByText("unread").waitFor();
     await editor.send("Keep the tax as it is.");
     world.root = await model.next("/root");
@@ -134,6 +137,7 @@ export const team = {
     await editor.toasts.getByText("is outside shop").waitFor();
     assert.equal(await editor.toasts.locator(".notification-list-item-message a").count(), 0);
     await editor.command("Notifications: Clear All Notifications");
+    await editor.toasts.waitFor({ state: "detached" });
     await editor.chat.getByRole("button", { name: "the cart's page" }).click();
     await editor.tab("cart.md").waitFor();
     await editor.chat.getByRole("button", { name: "src/cart.py:8" }).click();
