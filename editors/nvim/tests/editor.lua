@@ -27,6 +27,8 @@ function Editor.start(options)
     self:write(path, text)
   end
   self:configure('')
+  vim.fn.mkdir(self.folder .. '/bin')
+  assert(vim.uv.fs_symlink(vim.env.WARPWEFT_BIN, self.folder .. '/bin/warpweft'))
   write(self.folder .. '/init.lua', options.init or ('vim.opt.runtimepath:append(%q)'):format(Editor.plugin))
   self:launch()
   return self
@@ -41,7 +43,7 @@ end
 function Editor:launch(...)
   local socket = vim.fn.tempname()
   local env = { WARPWEFT_HOME = self.folder .. '/home', HOME = self.folder, LANG = 'C.UTF-8' }
-  env.PATH = vim.fs.dirname(vim.env.WARPWEFT_BIN) .. ':' .. vim.env.PATH
+  env.PATH = self.folder .. '/bin:' .. vim.env.PATH
   vim.cmd.enew({ bang = true })
   self.terminal = vim.api.nvim_get_current_buf()
   local command = { vim.v.progpath, '-n', '-u', self.folder .. '/init.lua', '--listen', socket, ... }
@@ -99,6 +101,14 @@ function Editor:wait_for(expression)
   end)
 end
 
+--- Waits until the server has read all that the editor sent, and has answered it. Sends no text that is held back.
+function Editor:settle()
+  local client = 'require("warpweft.server").client'
+  self:get('vim.api.nvim_set_var("settled", false)')
+  self:get(client .. '.rpc.request("server/status", vim.empty_dict(), function() vim.g.settled = true end)')
+  self:wait_for(('vim.g.settled and next(%s.requests) == nil'):format(client))
+end
+
 function Editor:sees(text)
   self:wait(text, function()
     return self:shows(text)
@@ -137,7 +147,9 @@ end
 --- Sends a message, and returns the root's request.
 function Editor:ask(message)
   self:command('Warpweft send ' .. message)
-  return self.model:next('/root')
+  local request = self.model:next('/root')
+  self:settle()
+  return request
 end
 
 --- Answers a request with tool calls, and returns the same agent's next request.

@@ -79,6 +79,8 @@ describe('a team', function()
     local nvim = Editor.start()
     local function answer(request, key)
       ask_leave(request, 'echo x >> log.txt')
+      -- The tree may still show the last approval.
+      nvim:wait_for('require("warpweft").statusline() == "1 working · 1 approval"')
       nvim:sees('? root  needs approval')
       nvim:in_tree('root', 'a')
       nvim:sees('/root wants to run')

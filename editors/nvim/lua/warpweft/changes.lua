@@ -83,16 +83,17 @@ end
 
 ---@async
 local function load()
-  local list, cursor = {}, nil
-  for _ = 1, query.pages do
-    local page = server.call('change/list', { threadId = query.threadId, limit = PAGE, cursor = cursor })
+  local asked, list, cursor = query, {}, nil
+  for _ = 1, asked.pages do
+    local page = server.call('change/list', { threadId = asked.threadId, limit = PAGE, cursor = cursor })
     vim.list_extend(list, page.data)
     cursor = page.nextCursor
     if not cursor then
       break
     end
   end
-  if buf and api.nvim_buf_is_loaded(buf) then
+  -- The user may have asked for another agent's changes meanwhile.
+  if asked == query and buf and api.nvim_buf_is_loaded(buf) then
     draw(list, cursor ~= nil)
   end
 end
