@@ -117,6 +117,15 @@ end
 function Transcript:scroll_to_end(win)
   local last = api.nvim_buf_get_lines(self.buf, -2, -1, true)[1]
   api.nvim_win_set_cursor(win, { api.nvim_buf_line_count(self.buf), #last })
+  -- New lines may push the view down before they are folded, and Neovim leaves the rows that this frees empty.
+  api.nvim_win_call(win, function()
+    local top = vim.fn.line('w0')
+    while top > 1 and api.nvim_win_text_height(win, { start_row = top - 2 }).all <= vim.fn.winheight(0) do
+      local fold_start = vim.fn.foldclosed(top - 1)
+      top = fold_start > 0 and fold_start or top - 1
+      vim.fn.winrestview({ topline = top, skipcol = 0 })
+    end
+  end)
 end
 
 --- Appends an item, or redraws the lines of it that changed.
