@@ -30,8 +30,13 @@ export class Editor {
   }
 
   async visit(url) {
-    await this.page.goto(url);
     const tab = this.page.locator(".activitybar").getByRole("tab", { name: /^warpweft/ });
+    await this.page.goto(url);
+    // In a browser, VS Code may miss the folders of a workspace file at first. The next load has them cached.
+    if (url.endsWith(".code-workspace")) {
+      await tab.waitFor();
+      await this.page.reload();
+    }
     if ((await tab.getAttribute("aria-selected")) !== "true") await tab.click();
     await this.pane("Agents").waitFor();
     await this.status.waitFor();
