@@ -24,9 +24,12 @@ pub fn merges(input: &[u8]) {
 
     let everything = 0..text::lines(current).len() + 1;
     assert_eq!(text::vouch(base, current, std::slice::from_ref(&everything)), current);
-    for view in [text::after_edit, text::missing, text::before_mend] {
-        view(base, current, proposed);
-    }
+    let [now, wanted] = [current, proposed].map(text::lines);
+    let written = text::hunks(&now, &wanted).into_iter().flat_map(|hunk| [&now[hunk.old], &wanted[hunk.new]]);
+    let seen: String = written.flatten().chain([&base]).map(|lines| format!("{lines}\n")).collect();
+    assert_keeps(&seen, "", &text::after_edit(base, current, proposed));
+    text::missing(base, current, proposed);
+    text::before_mend(base, current, proposed);
 
     let mut edited = current.to_owned();
     for edit in text::minimal_edits(current, proposed).iter().rev() {

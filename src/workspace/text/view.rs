@@ -34,11 +34,24 @@ pub fn vouch(view: &str, current: &str, shown: &[Range<usize>]) -> String {
     join(result)
 }
 
-/// The view after the agent edited `current` into `edited`. It has seen the lines that it replaced.
+/// The view after the agent edited `current` into `edited`. It has seen the lines that it replaced,
+/// and none of those around them.
 pub fn after_edit(view: &str, current: &str, edited: &str) -> String {
-    let replaced: Vec<_> = hunks(&lines(current), &lines(edited)).into_iter().map(|hunk| hunk.old).collect();
-    let view = vouch(view, current, &replaced);
-    Merge::new(current, &view, edited).preferring(Side::Proposed)
+    let (now, edited) = (lines(current), lines(edited));
+    let edits = hunks(&now, &edited);
+    let view = vouch(view, current, &Vec::from_iter(edits.iter().map(|edit| edit.old.clone())));
+    let known = lines(&view);
+    // For each line of `current` and for its end: what the view has there.
+    let mut places: Vec<(Vec<&str>, Option<&str>)> =
+        now.iter().map(|&line| (Vec::new(), Some(line))).collect();
+    places.push((Vec::new(), None));
+    let own = edits.into_iter().map(|edit| (edit.old, &edited[edit.new]));
+    let unseen = hunks(&known, &now).into_iter().map(|hunk| (hunk.new, &known[hunk.old]));
+    for (absent, instead) in own.chain(unseen) {
+        places[absent.start].0.extend(instead);
+        places[absent].iter_mut().for_each(|(_, line)| *line = None);
+    }
+    join(places.into_iter().flat_map(|(before, line)| before.into_iter().chain(line)).collect())
 }
 
 /// `file` as someone has it who missed the change from `before` to `after`, and with it any later work
@@ -97,5 +110,8 @@ mod tests {
     #[test]
     fn an_edit_inside_anothers_block_takes_in_only_the_edited_line() {
         assert_eq!(after_edit("a\nz\n", "a\n1\n2\n3\nz\n", "a\n1\nTWO\n3\nz\n"), "a\nTWO\nz\n");
+        assert_eq!(after_edit("a\nz\n", "a\n1\n2\nz\n", "a\n1\nNEW\n2\nz\n"), "a\nNEW\nz\n");
+        assert_eq!(after_edit("", "1\n2\n", "1\nNEW\n2\n"), "NEW\n");
+        assert_eq!(after_edit("a\nold\nz\n", "a\n1\n2\nz\n", "a\n1\nNEW\n2\n"), "a\nold\nNEW\n");
     }
 }

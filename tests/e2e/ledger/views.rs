@@ -109,3 +109,19 @@ fn a_write_scope_binds_every_tool_and_every_descendant() {
     assert_refused(&project.agent("/root/a/wide").edit(FILE, "line 9", "x"), &["write scope (src)"]);
     assert_eq!(project.read(FILE), lines(&[]));
 }
+
+#[test]
+fn adding_a_line_inside_an_unread_block_does_not_license_dropping_the_block() {
+    let insertions = [
+        ("edit_file", json!({"path": FILE, "old_text": "THEIRS 1\n", "new_text": "THEIRS 1\nMINE\n"})),
+        ("shell", json!({"command": "sed -i '/THEIRS 1/a MINE' f.txt"})),
+    ];
+    for (tool, arguments) in insertions {
+        let Scene { root, project, .. } = &Scene::of(Project::new().file(FILE, lines(&[])));
+        root.read(FILE);
+        project.write(FILE, lines(&[(2, "line 2\nTHEIRS 1\nTHEIRS 2")]));
+        assert_ok(&root.call(tool, arguments));
+        assert_ok(&root.write(FILE, &lines(&[(2, "line 2\nMINE"), (18, "LATER")])));
+        assert_eq!(project.read(FILE), lines(&[(2, "line 2\nTHEIRS 1\nMINE\nTHEIRS 2"), (18, "LATER")]));
+    }
+}
