@@ -18,26 +18,33 @@ use crate::protocol::{Author, Choice, Conflict, Error, Event, LineRange, Result}
 
 pub(super) const RESOLVE_COMMAND: &str = "warpweft.conflict.resolve";
 
-/// Knows which files have diagnostics.
 #[derive(Default)]
-pub(super) struct Diagnostics(BTreeSet<String>);
+pub(super) struct Diagnostics {
+    /// The files that have some.
+    shown: BTreeSet<String>,
+    stale: BTreeSet<String>,
+}
 
 impl Diagnostics {
-    pub fn follow(&mut self, client: &Client, event: &Event) {
-        let Some(peer) = client.peer.get() else { return };
-        let paths: BTreeSet<String> = match event {
+    pub fn follow(&mut self, peer: &Peer, event: &Event) {
+        match event {
             Event::ConflictOpened { conflict } | Event::ConflictResolved { conflict } => {
-                [conflict.path.clone()].into()
+                self.stale.insert(conflict.path.clone());
             }
             Event::ChangeRecorded { changes } => {
-                changes.iter().filter_map(|change| self.0.get(&change.path).cloned()).collect()
+                self.stale.extend(changes.iter().filter_map(|change| self.shown.get(&change.path).cloned()));
             }
             Event::WorkspaceReady { .. } => {
-                peer.app.workspace().conflicts().into_iter().flatten().map(|conflict| conflict.path).collect()
+                let open = peer.app.workspace().conflicts().unwrap_or_default();
+                self.stale.extend(open.into_iter().map(|conflict| conflict.path));
             }
-            _ => return,
-        };
-        for path in paths {
+            _ => {}
+        }
+    }
+
+    /// Sends those of each file that events have touched, once however many there were.
+    pub fn publish(&mut self, client: &Client, peer: &Peer) {
+        for path in std::mem::take(&mut self.stale) {
             let conflicts = peer.app.workspace().conflicts_in(&path).unwrap_or_default();
             let diagnostics: Vec<Diagnostic> = conflicts.iter().flat_map(diagnostics).collect();
             if let Some(uri) = uri(peer, &path) {
@@ -47,9 +54,9 @@ impl Diagnostics {
                 );
             }
             if conflicts.is_empty() {
-                self.0.remove(&path)
+                self.shown.remove(&path)
             } else {
-                self.0.insert(path)
+                self.shown.insert(path)
             };
         }
     }

@@ -38,7 +38,7 @@ pub(super) async fn write_all(
                 Outgoing::Encoded(json) => body.extend_from_slice(json.as_bytes()),
                 Outgoing::Event(event) => {
                     serde_json::to_writer(&mut body, &Notification { jsonrpc: "2.0", event: &event })?;
-                    diagnostics.follow(&client, &event);
+                    client.peer.get().inspect(|peer| diagnostics.follow(peer, &event));
                     progress.follow(&client, &event);
                 }
                 Outgoing::Approval(approval, answer) => {
@@ -49,6 +49,7 @@ pub(super) async fn write_all(
             write!(batch, "Content-Length: {}\r\n\r\n", body.len())?;
             batch.extend_from_slice(&body);
         }
+        client.peer.get().inspect(|peer| diagnostics.publish(&client, peer));
         let written = async { output.write_all(&batch).await.and(output.flush().await) }.await;
         written.inspect_err(|_| client.outbox.close())?;
         for buffer in [&mut batch, &mut body] {

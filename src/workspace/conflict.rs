@@ -147,8 +147,8 @@ impl Workspace {
         let shown = self.buffer(path).map(|(_, text)| Blob::new(text));
         self.store.read(|db| {
             let mut conflicts = db.conflicts_in(path)?;
+            let now = shown.or_else(|| db.content(db.file(path).ok()??.version).ok()?);
             for conflict in &mut conflicts {
-                let now = shown.clone().or_else(|| db.content(db.file(path).ok()??.version).ok()?);
                 conflict.ranges =
                     moved_ranges(&conflict.ranges, db.content(conflict.current)?.as_ref(), now.as_ref());
             }
