@@ -6,6 +6,7 @@ pub mod agent;
 pub mod app;
 pub mod cli;
 pub mod config;
+pub mod diff;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 pub mod guidance;

@@ -1,17 +1,11 @@
 //! Shows the difference between two stored versions.
 
-use std::time::Duration;
-
 use anstyle::Style;
-use similar::{ChangeTag, TextDiff};
 
 use super::client::Client;
 use super::text::{CYAN, DIM, GREEN, RED, paint, spelled};
 use crate::protocol::method::{ChangeContent, Content};
 use crate::protocol::{ErrorKind, Result, Version};
-
-/// Past this, the diff is still right but may not be the shortest.
-const PATIENCE: Duration = Duration::from_secs(1);
 
 /// Coloured hunks, or a line that says why there are none.
 pub async fn between(client: &Client, before: Option<Version>, after: Option<Version>) -> Result<String> {
@@ -39,25 +33,15 @@ pub async fn bytes(client: &Client, version: Option<Version>) -> Result<Vec<u8>>
 }
 
 fn hunks(before: &[u8], after: &[u8]) -> String {
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(before, after);
-    let mut lines = Vec::new();
-    for hunk in diff.unified_diff().iter_hunks() {
-        lines.push(paint(CYAN, hunk.header()));
-        for change in hunk.iter_changes() {
-            let style = match change.tag() {
-                ChangeTag::Delete => RED,
-                ChangeTag::Insert => GREEN,
-                ChangeTag::Equal => Style::new(),
-            };
-            let line = change.to_string_lossy();
-            lines.push(paint(
-                style,
-                format!("{}{}", change.tag(), spelled(line.lines().next().unwrap_or(""))),
-            ));
-            if change.missing_newline() {
-                lines.push(paint(DIM, "\\ No newline at end of file"));
-            }
-        }
-    }
-    lines.join("\n")
+    let coloured = |line: &str| {
+        let style = match line.chars().next() {
+            Some('@') => CYAN,
+            Some('-') => RED,
+            Some('+') => GREEN,
+            Some('\\') => DIM,
+            _ => Style::new(),
+        };
+        paint(style, spelled(line))
+    };
+    crate::diff::unified(before, after, 3).lines().map(coloured).collect::<Vec<_>>().join("\n")
 }

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use super::Actor;
 use super::draft::Draft;
 use super::observe::Present;
 use super::versions::text_of;
-use super::{Actor, text};
+use crate::diff;
 use crate::protocol::{Author, Conflict, Result};
 use crate::store::Db;
 
@@ -27,7 +28,8 @@ pub(super) fn written(db: &Db, actor: &Actor, draft: &Draft) -> Result<String> {
         && known.body != current.body
     {
         let others = Author::names(&draft.start.others(db, actor, &draft.present, &[])?, " and ");
-        let diff = excerpt(text::unified_diff(&known.body, &current.body).lines().map(String::from));
+        let diff = diff::unified(known.body.as_bytes(), current.body.as_bytes(), 1);
+        let diff = excerpt(diff.lines().map(String::from));
         let _ =
             write!(report, "It also has changes by {others} that you have not read. They were kept:\n{diff}");
     }

@@ -4,10 +4,8 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::time::Duration;
 
 use gix_imara_diff::{Algorithm, Diff, InternedInput};
-use similar::TextDiff;
 
 use crate::protocol::LineRange;
 
@@ -32,12 +30,6 @@ pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
     diff.postprocess_no_heuristic(&input);
     let widen = |lines: Range<u32>| lines.start as usize..lines.end as usize;
     diff.hunks().map(|hunk| Hunk { old: widen(hunk.before), new: widen(hunk.after) }).collect()
-}
-
-pub fn unified_diff(old: &str, new: &str) -> String {
-    // Past the timeout the diff is still right, but may not be the shortest.
-    let diff = TextDiff::configure().timeout(Duration::from_millis(200)).diff_lines(old, new);
-    diff.unified_diff().context_radius(1).missing_newline_hint(false).to_string()
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

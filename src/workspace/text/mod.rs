@@ -10,6 +10,6 @@ mod view;
 pub use edit::{Edit, PatchHunk};
 pub use encoding::{MAX_TEXT_BYTES, Text, to_lf};
 pub use losses::Losses;
-pub use merge::{Merge, Side, hunks, lines, unified_diff};
+pub use merge::{Merge, Side, hunks, lines};
 pub use positions::{apply_change, minimal_edits};
 pub use view::{after_edit, before_mend, missing, vouch};
