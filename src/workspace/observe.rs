@@ -62,7 +62,7 @@ impl Ledger<'_> {
         let sighting = workspace.sight(path)?;
         let known = self.read(|db| db.file(path))?.and_then(|record| record.version);
         if known != sighting.file.as_ref().map(|file| file.version) || workspace.buffers.was_saved(path) {
-            self.write(|db| self.record(db, &mut Batch::default(), &sighting, Occasion::Ordinary))?;
+            self.record_all(&mut Batch::default(), std::slice::from_ref(&sighting), Occasion::Ordinary)?;
         }
         let (disk, mode) = match sighting.file {
             None => (None, disk::NEW_FILE),
@@ -80,8 +80,16 @@ impl Ledger<'_> {
         Ok(Present { path: path.into(), content, disk, mode, buffer })
     }
 
-    /// Stores what was seen, as a change if it is one, and keeps any work that it overwrote.
-    pub fn record(&self, db: &Db, batch: &mut Batch, sighting: &Sighting, occasion: Occasion) -> Result<()> {
+    /// Stores what was seen, as changes where it is new, and keeps any work that it overwrote.
+    pub fn record_all(&self, batch: &mut Batch, sightings: &[Sighting], occasion: Occasion) -> Result<()> {
+        // Only the events tell whether a claimed path had a second writer.
+        if self.workspace.commands.any_is_supervised() {
+            self.workspace.hear_earlier_writes();
+        }
+        self.write(|db| sightings.iter().try_for_each(|sighting| self.record(db, batch, sighting, occasion)))
+    }
+
+    fn record(&self, db: &Db, batch: &mut Batch, sighting: &Sighting, occasion: Occasion) -> Result<()> {
         let Sighting { path, file, packed } = sighting;
         let workspace = self.workspace;
         if let Some(packed) = packed {

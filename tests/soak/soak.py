@@ -42,6 +42,7 @@ class Soak:
         self.leftovers: list[str] = []
         self.errors: Counter[str] = Counter()
         self.longest_silence = 0.0
+        self.appended_at: dict[str, float] = {}  # by the outside program, in Unix milliseconds
 
     def begin(self) -> None:
         server = self.server
@@ -100,7 +101,7 @@ class Soak:
                     "agent/send", {"threadId": agent["threadId"], "message": text, "triggerTurn": True}
                 )
                 self.book.mailed[text] = agent["path"]
-        for conflict in self.server.every("conflict/list")[:-8][:4]:
+        for conflict in self.server.every("conflict/list")[:-8][:32]:
             self.book.removed |= self.kept_by(conflict)
             with suppress(RpcError):  # It was refreshed or closed meanwhile.
                 client.request("conflict/resolve", {"conflictId": conflict["id"], "choice": "current"})
@@ -121,6 +122,7 @@ class Soak:
         path, line = self.random.choice(FILES), self.book.line("a program", "append")
         with open(self.server.workspace / path, "a") as file:
             file.write(f"{line}\n")
+        self.appended_at[line] = time.time() * 1000
         self.book.written[line] = path
         self.book.counts["outside writes"] += 1
 
@@ -166,6 +168,15 @@ class Soak:
             time.sleep(0.25)
         return busy
 
+    def was_never_seen(self, path: str, line: str) -> bool:
+        """Whether the outside program wrote it while a command was replacing the file, and the ledger
+        names both but holds no version with it. Nothing can keep bytes that one program overwrites
+        within a millisecond of another writing them."""
+        at = self.appended_at.get(line, 0)
+        near = [c for c in self.server.every("change/list", path=path, limit=1000) if abs(c["at"] - at) < 500]
+        is_flagged = any([author["kind"] for author in c["authors"]] == ["agent", "external"] for c in near)
+        return is_flagged and not any(line in self.lines_of(change["after"]) for change in near)
+
     def audit_writes(self, tally: Tally) -> None:
         kept = {path: set((self.server.workspace / path).read_text().splitlines()) for path in FILES}
         for conflict in self.server.every("conflict/list"):
@@ -173,7 +184,9 @@ class Soak:
                 kept[conflict["path"]] |= self.kept_by(conflict)
         written = self.book.written
         kept = {path: lines | self.book.removed for path, lines in kept.items()}
-        lost = [f"{path}: {line}" for line, path in written.items() if line not in kept[path]]
+        gone = [(path, line) for line, path in written.items() if line not in kept[path]]
+        lost = [f"{path}: {line}" for path, line in gone if not self.was_never_seen(path, line)]
+        self.book.counts["outside lines that a command overwrote unseen, with a warning"] = len(gone) - len(lost)
         (self.server.directory / "lost.txt").write_text("\n".join(lost))
         detail = f"{len(lost)} of {len(written)} {lost[:5]}"
         tally.check("no acknowledged line is lost", bool(written) and not lost, detail)

@@ -56,8 +56,8 @@ impl Ledger<'_> {
         let up_to = changes.last().map_or(checked.all, |last| last.id);
         let Checked { early, mut notes, .. } = std::mem::replace(&mut *checked, Checked::up_to(up_to));
         changes.retain(|change| early.get(&change.path).is_none_or(|&done| change.id > done));
-        // Writes that the user may have made are left to the rule for outside writes.
-        changes.retain(|change| !change.authors.contains(&Author::External));
+        // Unsupervised, writes that the user may have made are left to the rule for outside writes.
+        changes.retain(|change| command.plan.is_supervised || !change.authors.contains(&Author::External));
         notes.extend(self.check_changes(command, changes)?);
         let more = notes.split_off(notes.len().min(MAX_NOTES)).len();
         notes.extend((more > 0).then(|| format!("The like holds for {more} more files.")));
@@ -102,12 +102,12 @@ impl Ledger<'_> {
             .filter(is_stray)
             .take(MAX_NOTES)
             .collect();
-        if !strays.is_empty() {
-            let note =
-                format!("A command of {} wrote outside its write scope: {}.", actor.path, strays.join(", "));
-            self.workspace.outbox.emit(Event::warning(&note));
-            check.notes.push(note + " Take that back, or tell your parent.");
-        }
+        check.tell_both("wrote outside its write scope", &strays, "Take that back, or tell your parent.");
+        let is_shared = |span: &&Span| command.plan.is_supervised && span.change.authors.len() > 1;
+        let shared: Vec<&str> =
+            spans.iter().filter(is_shared).map(|span| span.change.path.as_str()).take(MAX_NOTES).collect();
+        let clash = "and another program wrote at the same moment, so one may have overwritten the other in";
+        check.tell_both(clash, &shared, "Read that again.");
         check.follow_renames(&mut spans)?;
         for span in &spans {
             if let Err(cause) = check.span(span).and_then(|()| check.catch_up_buffer(&span.change)) {
@@ -142,6 +142,15 @@ fn spans(changes: Vec<Change>, author: &Author) -> Vec<Span> {
 impl Check<'_> {
     pub fn content(&self, version: Option<Version>) -> Result<Option<Blob>> {
         self.ledger.read(|db| db.content(version))
+    }
+
+    /// Tells the user and the agent what the command did to these files, if there are any.
+    fn tell_both(&mut self, what: &str, paths: &[&str], advice: &str) {
+        if !paths.is_empty() {
+            let note = format!("A command of {} {what}: {}.", self.command.plan.actor.path, paths.join(", "));
+            self.ledger.workspace.outbox.emit(Event::warning(&note));
+            self.notes.push(format!("{note} {advice}"));
+        }
     }
 
     /// The agent's base when the command wrote.

@@ -1,41 +1,42 @@
-//! A supervised command claims each path just before it writes it.
+//! Which supervised command is writing which path, and whether it is alone in that.
 //!
-//! What the path holds is stored first, so a claim both names the author of the next change and
-//! makes sure that nothing replaced goes unkept. A claim is a short lease: a second command waits
-//! until the first one's write has landed.
+//! A command claims a path with each call that may change it, and each such call ends in one file
+//! event. An event that no call accounts for is another program's.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use notify::EventKind;
+use notify::event::{AccessKind, AccessMode, ModifyKind, RemoveKind, RenameMode};
 use parking_lot::Mutex;
 
-use super::RunningCommand;
-use crate::os::{self, PausedWrite};
-use crate::protocol::{Author, ItemId, Result, Timestamp};
-use crate::workspace::ledger::Batch;
-use crate::workspace::observe::Occasion;
-use crate::workspace::{Workspace, disk};
+use crate::protocol::{Author, ItemId};
+use crate::workspace::disk;
 
 /// A call that was let through is taken to have been made after this long.
-const SETTLED: Duration = Duration::from_millis(200);
-/// The longest that a command waits for another to close a file.
-const LEASE: Duration = Duration::from_millis(500);
+pub(super) const SETTLED: Duration = Duration::from_millis(200);
 
+/// By ledger path.
 #[derive(Default)]
-pub struct Claims {
-    by_path: Mutex<HashMap<String, Claim>>,
-    /// Held while waiting for a lease, so that its holder cannot renew it for ever.
-    turnstile: Mutex<()>,
-}
+pub struct Claims(Mutex<HashMap<String, Claim>>);
 
 #[derive(Clone)]
-struct Claim {
-    item: ItemId,
+pub(super) struct Claim {
+    pub item: ItemId,
     author: Author,
-    at: Instant,
+    pub at: Instant,
     /// The file when it was claimed.
-    fingerprint: Option<[u64; 4]>,
+    pub fingerprint: Option<[u64; 4]>,
+    /// Calls less events.
+    unheard: i32,
+}
+
+impl Claim {
+    /// Whether another program has written the path too.
+    pub fn is_shared(&self) -> bool {
+        self.unheard < 0
+    }
 }
 
 /// Claims that may lapse once their paths have been looked at.
@@ -47,94 +48,80 @@ impl Due {
     }
 }
 
-fn fingerprint(file: &Path) -> Option<[u64; 4]> {
-    file.symlink_metadata().ok().map(|metadata| os::fingerprint(&metadata))
-}
-
 impl Claims {
-    /// A claim on a folder, which was renamed, covers what is in it.
-    pub(super) fn author(&self, path: &str) -> Option<Author> {
-        let claims = self.by_path.lock();
+    pub(super) fn get(&self, path: &str) -> Option<Claim> {
+        self.0.lock().get(path).cloned()
+    }
+
+    pub(super) fn take(&self, path: String, item: ItemId, author: Author, fingerprint: Option<[u64; 4]>) {
+        let mut claims = self.0.lock();
+        let unheard = claims.get(&path).map_or(0, |earlier| earlier.unheard.max(0)).saturating_add(1);
+        claims.insert(path, Claim { item, author, at: Instant::now(), fingerprint, unheard });
+    }
+
+    /// Who made the change of `path` that is being recorded, if it is claimed. A claim on a folder,
+    /// which was renamed, covers what is in it.
+    pub(super) fn authors(&self, path: &str) -> Option<Vec<Author>> {
+        let mut claims = self.0.lock();
         let covering = Path::new(path).ancestors().filter_map(|path| claims.get(path.to_str()?));
-        covering.max_by_key(|claim| claim.at).map(|claim| claim.author.clone())
+        let mut authors = vec![covering.max_by_key(|claim| claim.at)?.author.clone()];
+        if let Some(claim) = claims.get_mut(path).filter(|claim| claim.is_shared()) {
+            claim.unheard = 0;
+            authors.push(Author::External);
+        }
+        Some(authors)
+    }
+
+    /// Sets an event in the workspace at `root` against the calls.
+    pub fn hear(&self, root: &Path, event: &notify::Event) {
+        let mut claims = self.0.lock();
+        let mut add = |file: &Path, count: i32| {
+            let claim = claims.get_mut(file.strip_prefix(root).ok()?.to_str()?)?;
+            claim.unheard = claim.unheard.saturating_add(count);
+            Some(claim.unheard)
+        };
+        let is_staged = |file: &Path| disk::is_temp(&file.to_string_lossy());
+        match (event.kind, &event.paths[..]) {
+            (
+                EventKind::Access(AccessKind::Close(AccessMode::Write))
+                | EventKind::Remove(RemoveKind::File)
+                | EventKind::Modify(ModifyKind::Name(RenameMode::From | RenameMode::To)),
+                [file],
+            ) => add(file, -1),
+            // This follows the two halves of a rename. Our own are no other program's.
+            (EventKind::Modify(ModifyKind::Name(RenameMode::Both)), [from, to]) => {
+                match (is_staged(from), is_staged(to)) {
+                    (true, _) => add(to, 1),
+                    (_, true) => add(from, 1),
+                    // A file that is still open will be closed under its new name.
+                    _ => add(from, 0).and_then(|open| add(to, open.max(0))),
+                }
+            }
+            _ => None,
+        };
     }
 
     pub(super) fn release(&self, item: ItemId) {
-        self.by_path.lock().retain(|_, claim| claim.item != item);
+        self.0.lock().retain(|_, claim| claim.item != item);
     }
 
     pub fn due(&self, root: &Path) -> Due {
         let is_old = |(path, claim): (&String, &Claim)| {
             (claim.at.elapsed() > SETTLED).then(|| (path.clone(), claim.at))
         };
-        let mut old: Vec<_> = self.by_path.lock().iter().filter_map(is_old).collect();
+        let mut old: Vec<_> = self.0.lock().iter().filter_map(is_old).collect();
         old.retain(|(path, _)| !disk::is_being_written(&root.join(path)));
         Due(old)
     }
 
     /// From now on a write to these paths is someone else's. Returns whether more will come due by themselves.
     pub fn lapse(&self, Due(due): Due) -> bool {
-        let mut claims = self.by_path.lock();
+        let mut claims = self.0.lock();
         for (path, at) in due {
             if claims.get(&path).is_some_and(|claim| claim.at == at) {
                 claims.remove(&path);
             }
         }
         claims.values().any(|claim| claim.at.elapsed() < 5 * SETTLED)
-    }
-}
-
-impl Workspace {
-    /// Runs while the command is paused. A failure is logged and the write goes ahead: refusing it
-    /// would leave something like a checkout half done.
-    pub fn before_write(&self, command: &RunningCommand, write: &PausedWrite) {
-        let Some(path) = self.relative(&write.path).filter(|path| !path.is_empty()) else { return };
-        if path.rsplit_once('/').is_some_and(|(folder, _)| self.is_ignored(folder, true)) {
-            return;
-        }
-        let (claims, item) = (&self.commands.claims, command.plan.actor.item);
-        let _turn = claims.turnstile.lock();
-        let holder = claims.by_path.lock().get(&path).cloned();
-        if holder.as_ref().is_none_or(|holder| holder.item != item) {
-            holder.inspect(|holder| await_landing(holder, &write.path));
-            if let Err(cause) =
-                self.keep_present(&path).and_then(|()| self.check_previous_writer(item, &path))
-            {
-                tracing::warn!(%cause, path, "what a command replaces was not kept");
-            }
-        }
-        let claim = Claim {
-            item,
-            author: command.plan.actor.author(),
-            at: Instant::now(),
-            fingerprint: fingerprint(&write.path),
-        };
-        claims.by_path.lock().insert(path.clone(), claim);
-        if write.by_git {
-            command.written_by_git.lock().insert(path);
-        }
-        self.watch.stir();
-    }
-
-    fn keep_present(&self, path: &str) -> Result<()> {
-        let on_disk = disk::metadata(&self.root.join(path))
-            .ok()
-            .flatten()
-            .map(|metadata| disk::stamp(&metadata, Timestamp::now()));
-        let known = self.store.read(|db| db.file(path))?.map(|file| file.stamp);
-        if known == on_disk && known != Some(0) {
-            return Ok(());
-        }
-        let ledger = self.lock()?;
-        let sighting = self.sight(path)?;
-        ledger.write(|db| ledger.record(db, &mut Batch::default(), &sighting, Occasion::Ordinary))
-    }
-}
-
-fn await_landing(holder: &Claim, file: &Path) {
-    let start = Instant::now();
-    let is_pending = || holder.at.elapsed() < SETTLED && fingerprint(file) == holder.fingerprint;
-    while (is_pending() || disk::is_being_written(file)) && start.elapsed() < LEASE {
-        std::thread::sleep(Duration::from_micros(100));
     }
 }

@@ -9,6 +9,7 @@ mod check;
 mod claims;
 mod git;
 mod orphans;
+mod pause;
 mod repair;
 
 use std::collections::{BTreeMap, HashSet};
@@ -19,7 +20,7 @@ use parking_lot::Mutex;
 
 pub use at_risk::AtRisk;
 
-use super::{Actor, Workspace, disk};
+use super::{Actor, Workspace};
 use crate::protocol::{Author, ChangeId, ItemId, Result, Version};
 use crate::store::{CommandRecord, Db};
 
@@ -48,14 +49,20 @@ pub struct RunningCommand {
 pub(super) struct Commands {
     /// This process's supervised commands, by tool call.
     supervised: DashMap<ItemId, Arc<RunningCommand>>,
-    pub claims: claims::Claims,
+    pub claims: Arc<claims::Claims>,
+    /// Held while waiting for a claim, so that its holder cannot renew it for ever.
+    turnstile: Mutex<()>,
 }
 
 impl Commands {
+    pub fn any_is_supervised(&self) -> bool {
+        !self.supervised.is_empty()
+    }
+
     /// Who may have written `path`. Empty if no command can have.
     pub fn suspects(&self, db: &Db, path: &str) -> Result<Vec<Author>> {
-        if let Some(author) = self.claims.author(path) {
-            return Ok(vec![author]);
+        if let Some(authors) = self.claims.authors(path) {
+            return Ok(authors);
         }
         let mut authors: Vec<Author> = db.commands(true)?.into_iter().map(|command| command.author).collect();
         authors.retain(
@@ -112,23 +119,5 @@ impl Workspace {
             .write(|db| [item].into_iter().chain(command.bystander).try_for_each(|id| db.end_command(id)))?;
         self.commands.supervised.remove(&item);
         notes
-    }
-
-    /// Checks another command's write of `path` before `next` writes over it. Otherwise what that
-    /// command dropped would pass for its work, and the check of `next` would drop it again.
-    fn check_previous_writer(&self, next: ItemId, path: &str) -> Result<()> {
-        if self.commands.supervised.len() < 2 {
-            return Ok(());
-        }
-        let authors =
-            self.store.read(|db| db.latest_change(path))?.map(|last| last.change.authors).unwrap_or_default();
-        let previous = match authors[..] {
-            [Author::Agent { item_id, .. }] if item_id != next => {
-                self.commands.supervised.get(&item_id).map(|command| command.clone())
-            }
-            _ => None,
-        };
-        let previous = previous.filter(|_| !disk::is_being_written(&self.root.join(path)));
-        previous.map_or(Ok(()), |previous| self.lock()?.check_early(&previous, path))
     }
 }

@@ -23,6 +23,7 @@ impl Check<'_> {
     /// `None` if the command lost nobody's work.
     pub fn repair(&mut self, span: &Span, base: Base) -> Result<Option<Repair>> {
         let (change, thread) = (&span.change, self.command.plan.actor.thread);
+        let is_other = |author: &Author| author.thread() != Some(thread);
         let (view, unseen) = match self.committed_versions(span)? {
             // Every uncommitted line counts when git does the discarding, and no committed one does.
             Some(committed) => {
@@ -41,8 +42,7 @@ impl Check<'_> {
                 let mut changes =
                     self.ledger.read(|db| db.changes(ChangeFilter::Since(&span.source, base.caught_up)))?;
                 changes.retain(|stored| {
-                    stored.change.id < change.id
-                        && stored.change.authors.iter().all(|author| author.thread() != Some(thread))
+                    stored.change.id < change.id && stored.change.authors.iter().any(is_other)
                 });
                 if changes.is_empty() {
                     return Ok(None);
@@ -79,7 +79,8 @@ impl Check<'_> {
             return Ok(None);
         }
         let mut unseen: Vec<Change> = unseen.into_iter().rev().map(|stored| stored.change).collect();
-        unseen.retain(|change| change.authors.iter().all(|author| author.thread() != Some(thread)));
+        unseen.iter_mut().for_each(|change| change.authors.retain(is_other));
+        unseen.retain(|change| !change.authors.is_empty());
         let lost = changed_lines(restored.as_ref(), after.as_ref());
         let mut victims =
             self.ledger.read(|db| Ok(blame::likely_authors(db, &unseen, restored.as_ref(), &lost)))?;

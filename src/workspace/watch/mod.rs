@@ -111,6 +111,17 @@ impl Workspace {
         if state.mode == Mode::Off {
             return Ok(());
         }
+        drop(state);
+        if !self.hear_earlier_writes() {
+            signals.state.lock().work.rescan = true;
+        }
+        self.record_pending(true)
+    }
+
+    /// Waits for the events of all earlier writes. False where the system cannot promise them.
+    pub(super) fn hear_earlier_writes(&self) -> bool {
+        let signals = &self.watch.signals;
+        let mut state = signals.state.lock();
         // Events come in order, so once a file made now is reported, so is every earlier write.
         state.cookies_made += 1;
         let number = state.cookies_made;
@@ -118,11 +129,11 @@ impl Workspace {
         let is_ordered =
             os::WATCHES_EACH_FOLDER && state.mode == Mode::Watching && std::fs::File::create(&cookie).is_ok();
         let is_pending = |state: &mut State| state.cookies_seen < number;
-        state.work.rescan |= !is_ordered
-            || signals.progressed.wait_while_for(&mut state, is_pending, BARRIER_TIMEOUT).timed_out();
+        let has_heard = is_ordered
+            && !signals.progressed.wait_while_for(&mut state, is_pending, BARRIER_TIMEOUT).timed_out();
         drop(state);
         let _ = std::fs::remove_file(cookie);
-        self.record_pending(true)
+        has_heard
     }
 
     /// Makes the watchers of other processes look at the ledger.
@@ -176,7 +187,12 @@ impl Workspace {
         let config = notify::Config::default()
             .with_follow_symlinks(false)
             .with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
-        let mut watcher = RecommendedWatcher::new(move |event| signals.on_event(event, &jar), config)?;
+        let (claims, root) = (self.commands.claims.clone(), self.root.clone());
+        let on_event = move |event: notify::Result<notify::Event>| {
+            event.iter().for_each(|event| claims.hear(&root, event));
+            signals.on_event(event, &jar);
+        };
+        let mut watcher = RecommendedWatcher::new(on_event, config)?;
         watcher.watch(&self.cookie_jar(), RecursiveMode::NonRecursive)?;
         if !os::WATCHES_EACH_FOLDER {
             watcher.watch(&self.root, RecursiveMode::Recursive)?;

@@ -226,9 +226,7 @@ fn record_files(
             }
         }
         if !sightings.is_empty() {
-            ledger.write(|db| {
-                sightings.iter().try_for_each(|sighting| ledger.record(db, &mut batch, sighting, occasion))
-            })?;
+            ledger.record_all(&mut batch, &sightings, occasion)?;
         }
         ledger.is_partial = paths.peek().is_some() && workspace.watch.signals.state.lock().mode != Mode::Off;
         if !ledger.is_partial {

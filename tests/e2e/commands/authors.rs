@@ -104,3 +104,48 @@ fn a_command_that_strays_from_its_write_scope_is_reported() {
         scene.client.wait_where("window/showMessage", |shown| text(&shown["message"]).contains("stray"));
     }
 }
+
+#[cfg(feature = "linux")]
+#[test]
+fn what_another_program_writes_beside_a_command_does_not_pass_for_its_agents_own() {
+    use std::io::Write;
+    let remembered = lines(&[(2, "LATER")]) + "MINE\n";
+    let rewrites = [
+        ("shell", json!({"command": rewrite(&remembered)})),
+        ("write_file", json!({"path": FILE, "content": remembered})),
+    ];
+    for (tool, arguments) in rewrites {
+        let Scene { root, project, client, .. } = &Scene::of(project());
+        root.read(FILE);
+        let id = start_job(root, "exec 9>> f.txt; echo MINE >&9; echo READY; read");
+        let mut file = std::fs::File::options().append(true).open(project.path(FILE)).unwrap();
+        file.write_all(b"THEIRS\n").unwrap();
+        drop(file);
+        let output = root.call("shell_job", json!({"id": id, "stop": true}));
+        assert_has(&output, &["another program wrote at the same moment", FILE]);
+        assert_fits(&changes(client)[0], json!({"authors": [{"agentPath": "/root"}, {"kind": "external"}]}));
+
+        root.call(tool, arguments);
+        let is_kept = project.read(FILE).contains("THEIRS")
+            || client.content(&only_conflict(client)["proposed"]).contains("THEIRS");
+        assert!(is_kept, "{tool}");
+    }
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn a_command_is_the_one_author_however_it_writes() {
+    let Scene { root, client, .. } = &Scene::of(committed(project()));
+    for command in [
+        "sed -i s/line/LINE/ f.txt; sed -i s/LINE/Line/ f.txt",
+        "for n in 1 2 3; do echo $n >> f.txt; done",
+        "exec 9> new; mv new f.txt; echo still open >&9",
+        "cp f.txt $TMPDIR/copy; rm f.txt; echo more >> $TMPDIR/copy; mv $TMPDIR/copy f.txt",
+        "git checkout -q -- f.txt; mkdir -p a/b; mv f.txt a/b; mv a c; truncate -s 9 c/b/f.txt",
+    ] {
+        assert_eq!(run(root, command), "[no output]", "{command}");
+    }
+    for change in changes(client) {
+        assert_eq!(change["authors"].as_array().unwrap().len(), 1, "{change}");
+    }
+}

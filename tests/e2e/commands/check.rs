@@ -188,6 +188,22 @@ fn work_that_one_command_drops_survives_a_second_that_overlaps_it() {
 }
 
 #[test]
+fn work_with_several_candidate_authors_is_still_kept_from_each_of_them() {
+    let scene @ Scene { root, project, .. } = &Scene::of(project().config("shell.supervise = false"));
+    root.read(FILE);
+    root.begin("shell", json!({"command": "echo waiting; until [ -e go ]; do sleep 0.01; done"}));
+    scene.client.wait("item/delta", json!({}));
+    let other = project.agent("/root/a");
+    let spawn = json!({"threadId": scene.thread, "taskName": "a", "message": "go", "forkTurns": "none"});
+    scene.client.request("agent/spawn", spawn);
+    run(&other, "sed -i 's/^line 2$/THEIRS/' f.txt");
+    project.write("go", "");
+    assert_ok(&root.output());
+    assert_has(&run(root, &rewrite(&lines(&[(18, "MINE")]))), &["/root/a", "put back"]);
+    assert_eq!(project.read(FILE), lines(&[(2, "THEIRS"), (18, "MINE")]));
+}
+
+#[test]
 fn a_command_that_a_crash_cut_short_is_checked_at_the_next_start() {
     for was_recorded in [true, false] {
         let mut scene = Scene::of(project());
