@@ -19,6 +19,14 @@ pub(super) struct Repair {
     victims: Vec<Author>,
 }
 
+/// The sign that a command worked from a file that a rival had emptied and not yet filled again: what
+/// it wrote lacks the last line that its agent knew the file to have. It may lack any other by accident too.
+fn lacks_end(view: &str, file: &str, written: &str) -> bool {
+    let has = |text: &str, line| text.lines().any(|other| other == line);
+    let last = view.lines().rfind(|line| line.contains(char::is_alphanumeric));
+    last.is_some_and(|last| has(file, last) && !has(written, last))
+}
+
 impl Check<'_> {
     /// `None` if the command lost nobody's work.
     pub fn repair(&mut self, span: &Span, base: Base) -> Result<Option<Repair>> {
@@ -64,9 +72,17 @@ impl Check<'_> {
             }
         };
         let (before, after) = (self.content(change.before)?, self.content(change.after)?);
+        let had_rival = unseen.iter().any(|StoredChange { change, .. }| {
+            change.id > self.command.began && matches!(change.cause, Cause::Command | Cause::Write)
+        });
         let (merged_back, restored) = match texts([view.as_ref(), before.as_ref(), after.as_ref()]) {
             _ if git::is_same(view.as_ref(), before.as_ref()) || before == after => return Ok(None),
             _ if after.is_none() || after == view => (before.clone(), before),
+            Some([view, whole, written])
+                if had_rival && lacks_end(&view.body, &whole.body, &written.body) =>
+            {
+                (after.clone(), before)
+            }
             Some([view, before, written]) => {
                 let Losses { merged_back, restored } = Losses::find(&view.body, &before.body, &written.body);
                 let file =
