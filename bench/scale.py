@@ -34,6 +34,10 @@ def timed(action: Callable[[], object]) -> float:
     return ms(start, now())
 
 
+def typical(action: Callable[[], object]) -> float:
+    return median(timed(action) for _ in range(7))
+
+
 def steps(backend: Warpweft, items: list[Json]) -> float:
     """The median time from a tool call to the model's next request."""
     requests = play(backend, [*map(call, items), say("done")])
@@ -46,7 +50,7 @@ def steps(backend: Warpweft, items: list[Json]) -> float:
 def program(backend: Warpweft, *command: str | Path) -> float:
     environment = {"WARPWEFT_HOME": str(backend.home / "warpweft"), "PATH": "/usr/bin:/bin"}
     run = partial(subprocess.run, command, cwd=backend.workspace, env=environment, stdin=subprocess.DEVNULL)
-    return median(timed(partial(run, capture_output=True)) for _ in range(7))
+    return typical(partial(run, capture_output=True))
 
 
 def searches(backend: Warpweft) -> Figures:
@@ -63,17 +67,19 @@ def many_files(backend: Warpweft, scale: int) -> Figures:
     """10,000 files, which one command then changes, so that the ledger has as many entries."""
     files = 10_000 * scale
     populate(backend, files)
+    rewrite = "find p* -name '*.txt' -print0 | xargs -0 sed -i s/^file/"
+    direct = timed(partial(subprocess.run, f"{rewrite}file/", shell=True, cwd=backend.workspace, check=True))
     backend.start()
     await_baseline(backend, files)
     figures = searches(backend)
-    rewrite = "find p* -name '*.txt' -print0 | xargs -0 sed -i s/^file/FILE/"
     figures["a command that changes every file"] = steps(
-        backend, [function_call("shell", command=rewrite, timeout_ms=600_000)]
+        backend, [function_call("shell", command=f"{rewrite}FILE/", timeout_ms=600_000)]
     )
+    figures["that command without warpweft"] = direct
     request = partial(backend.client.request, timeout=600)
     thread = request("change/list", {"limit": 1})["data"][0]["authors"][0]["threadId"]
-    figures["the first page of changes"] = timed(partial(request, "change/list"))
-    figures["every page of changes"] = timed(partial(backend.every, "change/list", limit=1000))
+    figures["the first page of changes"] = typical(partial(request, "change/list"))
+    figures["every page of changes"] = typical(partial(backend.every, "change/list", limit=1000))
     figures["`warpweft changes`"] = program(backend, backend.binary, "changes")
     figures["undo of that command"] = timed(partial(request, "change/undo", {"threadId": thread}))
     assert (backend.workspace / "p0/m0/0.txt").read_text().startswith("file 0")
@@ -109,8 +115,8 @@ def long_thread(backend: Warpweft, scale: int) -> Figures:
     newest = partial(backend.client.request, "thread/read", {"threadId": thread, "newestFirst": True})
     return {
         "a turn of a long thread": median(turns[-20:]),
-        "its newest page": timed(newest),
-        "all its pages": timed(partial(backend.every, "thread/read", threadId=thread)),
+        "its newest page": typical(newest),
+        "all its pages": typical(partial(backend.every, "thread/read", threadId=thread)),
         "`warpweft show --format markdown`": program(
             backend, backend.binary, "show", "last", "--format", "markdown"
         ),

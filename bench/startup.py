@@ -31,6 +31,7 @@ def functions_run(binary: Path) -> set[str]:
         backend.start()
         backend.client.wait(lambda note: note.method == "workspace/ready")
         backend.new_thread()
+        backend.list_threads()
         backend.stop()
         return set(re.findall(r"^fn=([^'\s]+)", profile.read_text(), re.MULTILINE))
 

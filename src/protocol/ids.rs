@@ -56,6 +56,13 @@ unique_id!(ApprovalId);
 id!(ChangeId(i64) as "i64");
 id!(ConflictId(i64) as "i64");
 
+impl ThreadId {
+    /// An id starts with the time at which it was made.
+    pub fn created_at(self) -> Timestamp {
+        Timestamp((self.0.as_u128() >> 80) as i64)
+    }
+}
+
 /// The content of a file, named by its BLAKE3 hash in hex.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]

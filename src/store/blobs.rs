@@ -6,6 +6,9 @@ use rusqlite::params;
 use super::Db;
 use crate::protocol::{ErrorKind, Result, Version};
 
+/// Far more than any version has. It bounds what a damaged one can claim.
+const MAX_BYTES: usize = 256 << 20;
+
 /// A file's bytes with their version. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Blob {
@@ -59,8 +62,10 @@ impl Db<'_> {
                 "version {version:.12} is not stored: it is unknown, was pruned, or was too large to keep"
             ))
         })?;
-        let blob =
-            zstd::decode_all(packed.as_slice()).ok().map(Blob::new).filter(|blob| blob.version == version);
+        let blob = zstd::bulk::decompress(&packed, MAX_BYTES)
+            .ok()
+            .map(Blob::new)
+            .filter(|blob| blob.version == version);
         blob.ok_or_else(|| {
             ErrorKind::Storage.because(format!("the stored bytes of version {version:.12} are damaged"))
         })

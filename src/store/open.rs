@@ -77,6 +77,8 @@ fn connect(folder: &Path) -> Result<Connection> {
     let failed = |cause| explain(&file, &cause);
     let mut connection = Connection::open(&file).map_err(failed)?;
     leave_untouched(&connection, true).map_err(failed)?;
+    // Otherwise SQLite plans a statement anew each time that it is bound another `LIMIT`.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true).map_err(failed)?;
     connection.busy_timeout(Duration::from_secs(10)).map_err(failed)?;
     let format: u32 =
         connection.pragma_query_value(None, "user_version", |row| row.get(0)).map_err(failed)?;

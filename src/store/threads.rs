@@ -24,7 +24,6 @@ pub struct Identity {
     pub path: AgentPath,
     pub nickname: String,
     pub role: String,
-    pub created_at: Timestamp,
     /// The items of other threads that come before its own.
     pub inherits: Vec<Segment>,
     /// Lists of globs. A file that it writes must match one of each list.
@@ -117,10 +116,11 @@ impl Db<'_> {
     }
 
     /// The roots of this workspace that are older than `before`, newest first.
-    pub fn roots(&self, before: Option<ThreadId>, limit: usize) -> Result<Vec<ThreadRecord>> {
+    pub fn roots(&self, before: Option<ThreadId>, limit: usize) -> Result<Vec<(ThreadId, ThreadState)>> {
         let before = before.unwrap_or(ThreadId(uuid::Uuid::max()));
-        let sql = select!("id < ? AND id = root AND scope = ? ORDER BY id DESC LIMIT ?");
-        self.all(sql, params![before, self.store.scope, limit as i64], parse)
+        let sql =
+            "SELECT id, state FROM threads WHERE id < ? AND id = root AND scope = ? ORDER BY id DESC LIMIT ?";
+        self.all(sql, params![before, self.store.scope, limit as i64], |row| Ok((row.get(0)?, json(row, 1)?)))
     }
 
     /// Whether a live process, in any folder that shares this database, runs this turn.

@@ -10,7 +10,7 @@ use super::stop::Stop;
 use crate::agent::History;
 use crate::protocol::method::Edges;
 use crate::protocol::{Agent, AgentPath, Edge, ErrorKind, Result, Status, Thread, ThreadId, Usage};
-use crate::store::{Db, ThreadRecord, Unread};
+use crate::store::{Db, ThreadRecord, ThreadState, Unread};
 use crate::tools::TurnContext;
 
 pub(super) const CRASHED: &str = "warpweft stopped before the turn ended";
@@ -87,19 +87,9 @@ impl Node {
     }
 }
 
-pub(super) fn thread(record: &ThreadRecord, ephemeral: bool) -> Thread {
-    let ThreadRecord { id, identity, state, .. } = record;
-    let (name, model) = (state.name.clone(), state.model.clone());
-    Thread {
-        effort: record.state.effort,
-        id: *id,
-        name,
-        model,
-        status: state.status,
-        ephemeral,
-        created_at: identity.created_at,
-        updated_at: state.updated_at,
-    }
+pub(super) fn thread(id: ThreadId, state: ThreadState, ephemeral: bool) -> Thread {
+    let ThreadState { name, model, effort, status, updated_at, .. } = state;
+    Thread { id, name, model, effort, status, ephemeral, created_at: id.created_at(), updated_at }
 }
 
 impl Registry {
@@ -247,7 +237,7 @@ impl Registry {
     }
 
     pub fn thread(&self, id: ThreadId) -> Result<Thread> {
-        Ok(thread(&self.get(id)?.record, self.is_ephemeral))
+        Ok(thread(id, self.get(id)?.record.state.clone(), self.is_ephemeral))
     }
 
     pub fn loaded(&self) -> usize {

@@ -8,7 +8,7 @@ use crate::guidance::DEFAULT_ROLE;
 use crate::protocol::method::{ThreadRead, ThreadStart};
 use crate::protocol::{
     AgentPath, ContextKind, Edge, Effort, Error, Item, ItemBody, Page, PageParams, Result, Status, Thread,
-    ThreadId, Timestamp, Usage,
+    ThreadId, Usage,
 };
 use crate::store::{Db, Identity, ItemRecord, Store, ThreadRecord, ThreadState};
 
@@ -22,13 +22,11 @@ impl ThreadRecord {
         path: AgentPath,
         model: Option<String>,
     ) -> Self {
-        let now = Timestamp::now();
         let (nickname, role) = (path.name().into(), DEFAULT_ROLE.into());
         let identity = Identity {
             path,
             nickname,
             role,
-            created_at: now,
             inherits: Vec::new(),
             write_scopes: Vec::new(),
             wake_parent: false,
@@ -45,7 +43,7 @@ impl ThreadRecord {
             reason: None,
             turn: None,
             read_only: false,
-            updated_at: now,
+            updated_at: id.created_at(),
             usage,
             context_tokens: 0,
         };
@@ -106,11 +104,11 @@ impl Team {
     pub fn list_threads(&self, page: &PageParams) -> Result<Page<Thread>> {
         self.services.workspace.store().read(|db| {
             let mut threads = Vec::new();
-            for mut record in db.roots(page.after()?, page.limit() + 1)? {
-                if record.state.status.is_active() && !db.is_owned(record.id)? {
-                    record.state.status = Status::Interrupted;
+            for (id, mut state) in db.roots(page.after()?, page.limit() + 1)? {
+                if state.status.is_active() && !db.is_owned(id)? {
+                    state.status = Status::Interrupted;
                 }
-                threads.push((record.id, registry::thread(&record, false)));
+                threads.push((id, registry::thread(id, state, false)));
             }
             Ok(page.page(threads))
         })
