@@ -32,9 +32,13 @@ export class Editor {
   async visit(url) {
     const tab = this.page.locator(".activitybar").getByRole("tab", { name: /^warpweft/ });
     await this.page.goto(url);
-    // In a browser, VS Code may miss the folders of a workspace file at first. The next load has them cached.
-    if (url.endsWith(".code-workspace")) {
+    // code-server sometimes loads a workspace file without its folders. That is before the extension starts.
+    for (let loads = 1; url.endsWith(".code-workspace"); loads++) {
+      const folders = this.page.locator(".explorer-folders-view").getByRole("treeitem");
       await tab.waitFor();
+      await folders.or(this.page.getByText("You have not yet added a folder")).first().waitFor();
+      if (await folders.count()) break;
+      assert.ok(loads < 20, "VS Code finds no folder in the workspace");
       await this.page.reload();
     }
     if ((await tab.getAttribute("aria-selected")) !== "true") await tab.click();
