@@ -5,9 +5,11 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::{Notify, oneshot};
+use tokio::task::JoinHandle;
 
 use crate::protocol::{Approval, Decision, Event, ItemBody, ItemId, ThreadId};
 
@@ -15,6 +17,8 @@ use crate::protocol::{Approval, Decision, Event, ItemBody, ItemId, ThreadId};
 const HIGH_WATER: usize = 1 << 20;
 /// What a message is taken to weigh apart from its text.
 const OVERHEAD: usize = 512;
+/// How long a client may take to read the last messages.
+const FLUSH_GRACE: Duration = Duration::from_secs(2);
 
 pub enum Outgoing {
     Event(Event),
@@ -107,6 +111,14 @@ impl Outbox {
         queue.closed = true;
         self.make_room(&mut queue);
         self.0.filled.notify_one();
+    }
+
+    /// Closes it, and gives the task that writes it out a moment to finish.
+    pub async fn close_and_flush<T>(&self, writer: JoinHandle<T>) {
+        self.close();
+        if !writer.is_finished() {
+            let _ = tokio::time::timeout(FLUSH_GRACE, writer).await;
+        }
     }
 
     fn is_full(&self) -> bool {

@@ -63,7 +63,7 @@ impl Folder {
     pub async fn run(&self, session: ThreadId, command: LedgerCommand) -> Result<()> {
         match command {
             LedgerCommand::Conflicts => {
-                let conflicts = self.all(|page| ConflictList { page }).await?;
+                let conflicts = self.app.list(usize::MAX, |page| ConflictList { page }).await?;
                 if conflicts.is_empty() {
                     self.say(session, "No open conflicts.");
                 }

@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 
 use super::commands::Command;
 use super::{Connection, acp, content, failure, v1};
-use crate::app::{App, Handle};
+use crate::app::App;
 use crate::outbox::Outbox;
-use crate::protocol::method::{Method, ThreadCompact, TurnInterrupt, TurnStart};
+use crate::protocol::method::{ThreadCompact, TurnInterrupt, TurnStart};
 use crate::protocol::*;
 
 pub(super) type Reply = v1::Responder<acp::PromptResponse>;
@@ -71,20 +71,6 @@ impl Folder {
         // The connection gets a turn, to move its queue into the output.
         tokio::task::yield_now().await;
         self.output.room().await;
-    }
-
-    /// Every row of a list.
-    pub async fn all<T, M>(&self, request: impl Fn(PageParams) -> M) -> Result<Vec<T>>
-    where
-        M: Handle + Method<Result = Page<T>>,
-    {
-        let mut page = self.app.call(request(PageParams::default())).await?;
-        let mut rows = page.data;
-        while let cursor @ Some(_) = page.next_cursor {
-            page = self.app.call(request(PageParams { limit: None, cursor })).await?;
-            rows.extend(page.data);
-        }
-        Ok(rows)
     }
 
     /// Returns once the work has started, so that a cancel which follows finds it.

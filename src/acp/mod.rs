@@ -15,7 +15,6 @@ mod show;
 mod wire;
 
 use std::process::ExitCode;
-use std::time::Duration;
 
 use agent_client_protocol::v1::{self, schema as acp};
 use agent_client_protocol::{self as sdk, on_receive_notification, on_receive_request};
@@ -23,9 +22,6 @@ use agent_client_protocol::{self as sdk, on_receive_notification, on_receive_req
 use self::sessions::Sessions;
 use crate::outbox::Outbox;
 use crate::protocol::{Error, ErrorKind};
-
-/// How long a client may take to read the last messages.
-const FLUSH_GRACE: Duration = Duration::from_secs(2);
 
 type Connection = v1::ConnectionTo<sdk::Client>;
 
@@ -88,10 +84,7 @@ pub async fn serve() -> ExitCode {
         _ = &mut writer => Ok(()),
     };
     sessions.end().await;
-    output.close();
-    if !writer.is_finished() {
-        let _ = tokio::time::timeout(FLUSH_GRACE, writer).await;
-    }
+    output.close_and_flush(writer).await;
     outcome.map_or_else(
         |cause| {
             tracing::error!("the connection failed: {cause}");

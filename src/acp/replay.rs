@@ -10,7 +10,8 @@ use crate::protocol::{Change, ItemId, PageParams, Result, ThreadId};
 impl Folder {
     /// Without subagents, children show only through the root's calls that started and awaited them.
     pub async fn replay(&self, root: ThreadId) -> Result<()> {
-        let mut children = self.all(|page| AgentList { thread_id: root, edges: Edges::All, page }).await?;
+        let mut children =
+            self.app.list(usize::MAX, |page| AgentList { thread_id: root, edges: Edges::All, page }).await?;
         // A name can be used again, so the order of paths may put a child before its parent.
         children.sort_by_key(|child| child.path.depth());
         for child in &children {
@@ -26,8 +27,10 @@ impl Folder {
 
     async fn replay_thread(&self, thread_id: ThreadId) -> Result<()> {
         let mut changes: HashMap<ItemId, Vec<Change>> = HashMap::new();
-        let newest_first =
-            self.all(|page| ChangeList { path: None, thread_id: Some(thread_id), page }).await?;
+        let newest_first = self
+            .app
+            .list(usize::MAX, |page| ChangeList { path: None, thread_id: Some(thread_id), page })
+            .await?;
         for change in newest_first.into_iter().rev() {
             if let Some((_, call)) = show::call_of(&change) {
                 changes.entry(call).or_default().push(change);

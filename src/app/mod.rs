@@ -13,7 +13,7 @@ use crate::guidance::Guidance;
 use crate::model::Models;
 use crate::outbox::Outbox;
 use crate::protocol::method::{ApprovalList, Method, ModelList, ServerState, ServerStatus};
-use crate::protocol::{Approval, ApprovalId, Event, ModelPage, Page, Result};
+use crate::protocol::{Approval, ApprovalId, Event, ModelPage, Page, PageParams, Result};
 use crate::shell::Shell;
 use crate::team::{Registry, Team};
 use crate::tools::{Mcp, Services};
@@ -62,6 +62,27 @@ impl App {
 
     pub async fn call<M: Handle>(self: &Arc<Self>, params: M) -> Result<M::Result> {
         params.handle(self).await
+    }
+
+    /// The first `most` rows of a list, over as many pages as that takes.
+    pub async fn list<T, M>(
+        self: &Arc<Self>,
+        most: usize,
+        request: impl Fn(PageParams) -> M,
+    ) -> Result<Vec<T>>
+    where
+        M: Handle + Method<Result = Page<T>>,
+    {
+        let (mut rows, mut cursor) = (Vec::new(), None);
+        while rows.len() < most {
+            let page = self.call(request(PageParams { limit: Some(most - rows.len()), cursor })).await?;
+            rows.extend(page.data);
+            cursor = page.next_cursor;
+            if cursor.is_none() {
+                break;
+            }
+        }
+        Ok(rows)
     }
 
     pub fn workspace(&self) -> &Arc<Workspace> {

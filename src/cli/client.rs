@@ -1,11 +1,12 @@
 //! The runtime, opened in this process and called as an editor would call it.
 
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::output::tell;
 use super::text::{YELLOW, paint};
-use crate::app::{App, Handle, Options};
+use crate::app::{App, Options};
 use crate::config::{Config, Home};
 use crate::outbox::{Outbox, Outgoing};
 use crate::protocol::method::*;
@@ -14,6 +15,14 @@ use crate::protocol::*;
 pub struct Client {
     app: Arc<App>,
     pub outbox: Outbox,
+}
+
+impl Deref for Client {
+    type Target = Arc<App>;
+
+    fn deref(&self) -> &Arc<App> {
+        &self.app
+    }
 }
 
 impl Client {
@@ -52,27 +61,6 @@ impl Client {
     pub async fn close(&self) {
         self.app.shutdown().await;
         self.outbox.close();
-    }
-
-    pub async fn call<M: Handle>(&self, params: M) -> Result<M::Result> {
-        self.app.call(params).await
-    }
-
-    /// The first `most` rows of a list, over as many pages as that takes.
-    pub async fn list<T, M>(&self, most: usize, request: impl Fn(PageParams) -> M) -> Result<Vec<T>>
-    where
-        M: Handle + Method<Result = Page<T>>,
-    {
-        let (mut rows, mut cursor) = (Vec::new(), None);
-        while rows.len() < most {
-            let page = self.call(request(PageParams { limit: Some(most - rows.len()), cursor })).await?;
-            rows.extend(page.data);
-            cursor = page.next_cursor;
-            if cursor.is_none() {
-                break;
-            }
-        }
-        Ok(rows)
     }
 
     pub async fn threads(&self) -> Result<Vec<Thread>> {

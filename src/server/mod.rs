@@ -15,7 +15,6 @@ mod writer;
 
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::StreamExt;
 use tokio_util::codec::FramedRead;
@@ -23,9 +22,6 @@ use tokio_util::codec::FramedRead;
 use self::client::Client;
 use self::session::Session;
 use crate::outbox::Outbox;
-
-/// How long a client may take to read the last messages.
-const FLUSH_GRACE: Duration = Duration::from_secs(2);
 
 pub async fn serve() -> ExitCode {
     let client = Arc::new(Client::new(Outbox::default()));
@@ -47,9 +43,6 @@ pub async fn serve() -> ExitCode {
     };
     client.hang_up();
     session.end().await;
-    client.outbox.close();
-    if !writer.is_finished() {
-        let _ = tokio::time::timeout(FLUSH_GRACE, writer).await;
-    }
+    client.outbox.close_and_flush(writer).await;
     code
 }

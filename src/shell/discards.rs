@@ -33,10 +33,10 @@ impl Shell {
     /// so it is confined like a command.
     async fn changed_files(&self, folder: &Path, discard: &Discard) -> Result<Vec<String>> {
         let untracked = if discard.untracked { "all" } else { "no" };
-        let quote = |path: &String| format!(" '{}'", path.replace('\'', r"'\''"));
-        let paths: String = discard.pathspecs.iter().map(quote).collect();
+        let paths = shlex::try_join(discard.pathspecs.iter().map(String::as_str))
+            .map_err(|cause| Error::invalid(cause.to_string()))?;
         let mut launch =
-            self.launch(format!("{STATUS} --untracked-files={untracked} --{paths}"), folder.into());
+            self.launch(format!("{STATUS} --untracked-files={untracked} -- {paths}"), folder.into());
         if self.features().await?.sandbox.is_ok() {
             self.confine(&mut launch, false, Vec::new())?;
         }
