@@ -37,10 +37,7 @@ impl Turn<'_> {
             let has_calls = tool_call(next).is_some();
             let mut group: Vec<ItemRecord> = rest.drain(..readers.max(1)).collect();
             if has_calls {
-                let writers = rest
-                    .iter()
-                    .filter_map(tool_call)
-                    .filter(|call| readers > 0 && !self.tools.only_reads(call));
+                let writers = rest.iter().filter_map(tool_call).filter(|call| !self.tools.only_reads(call));
                 let queued_writes = writers.map(|call| call.arguments.clone()).collect();
                 join_all(group.iter_mut().map(|record| self.run_call(record, &queued_writes))).await;
                 self.context.store.write(|db| group.iter().try_for_each(|record| db.update_item(record)))?;

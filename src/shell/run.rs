@@ -65,6 +65,7 @@ impl Shell {
             is_background,
             discardable: discardable.versions(),
             runs_git_discard: !script.discards.is_empty(),
+            text: script.text.clone(),
         };
         let writes = if may_write {
             Some(self.workspace.run(|workspace| workspace.begin_command(plan)).await?)

@@ -7,6 +7,7 @@ use crate::protocol::{ChangeId, Result, Timestamp};
 
 /// Every version that must stay, whatever its age.
 const PINNED: &str = "SELECT version AS version FROM files UNION SELECT unsaved FROM files UNION SELECT version FROM bases \
+     UNION SELECT prior FROM bases \
      UNION SELECT base FROM conflicts UNION SELECT current FROM conflicts UNION SELECT proposed FROM conflicts \
      UNION SELECT before FROM journal UNION SELECT after FROM journal";
 

@@ -66,7 +66,7 @@ impl Team {
         let store = self.store_of(source);
         let original = store.read(|db| db.thread(source))?.ok_or_else(|| no_thread(source))?;
         let name = original.state.name.map(|name| format!("{name} (fork)"));
-        self.plant(store, name, original.state.model, original.state.effort, |db, fork| {
+        let fork = self.plant(store, name, original.state.model, original.state.effort, |db, fork| {
             let history = db.history(source, &original.identity.inherits)?;
             for &position in &history {
                 let ItemRecord { turn, step, item, .. } = db.item(position)?;
@@ -76,7 +76,9 @@ impl Team {
                 }
             }
             Ok(())
-        })
+        })?;
+        self.services.workspace.store().write(|db| db.copy_bases(source, fork.id))?;
+        Ok(fork)
     }
 
     /// Stores a root. `fill` gives it a history.

@@ -2,7 +2,6 @@
 //!
 //! When `base` is `current`, the proposal was made on top of the file, and all that it changes clashes.
 
-use super::observe::Present;
 use super::text::Losses;
 use super::versions::{as_base, changed_lines, moved_ranges, overlap, texts};
 use super::{Workspace, blame};
@@ -102,12 +101,11 @@ pub(super) fn set_aside(
 pub(super) fn close_retried(
     db: &Db,
     thread: ThreadId,
-    present: &Present,
-    after: Option<&Blob>,
+    path: &str,
+    [before, after]: [Option<&Blob>; 2],
     was_informed: bool,
 ) -> Result<()> {
-    let before = present.content.as_ref();
-    for conflict in db.conflicts_in(&present.path)? {
+    for conflict in db.conflicts_in(path)? {
         if conflict.authors.first().and_then(Author::thread) != Some(thread) {
             continue;
         }

@@ -28,6 +28,7 @@ pub fn merges(input: &[u8]) {
     let written = text::hunks(&now, &wanted).into_iter().flat_map(|hunk| [&now[hunk.old], &wanted[hunk.new]]);
     let seen: String = written.flatten().chain([&base]).map(|lines| format!("{lines}\n")).collect();
     assert_keeps(&seen, "", &text::after_edit(base, current, proposed));
+    text::after_command(base, current, proposed, base);
     text::missing(base, current, proposed);
     text::before_mend(base, current, proposed);
 

@@ -145,7 +145,7 @@ impl Ledger<'_> {
         let commands = if occasion == Occasion::Start {
             Vec::new()
         } else {
-            self.workspace.commands.suspects(db, path)?
+            self.workspace.commands.suspects(db, &self.workspace.root, path)?
         };
         Ok(match cause {
             _ if commands.is_empty() => (vec![Author::External], cause),

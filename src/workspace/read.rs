@@ -21,6 +21,8 @@ pub(super) struct View {
     /// Whether the agent ever read or wrote the file.
     pub is_known: bool,
     pub caught_up: ChangeId,
+    /// The lines that it was never shown, if it has read the file only in part.
+    pub unread: Vec<LineRange>,
 }
 
 impl View {
@@ -66,12 +68,21 @@ impl View {
     ) -> Result<()> {
         content.map_or(Ok(()), |blob| db.put_blob(blob))?;
         let caught_up = if content == file { db.last_change()? } else { self.caught_up };
-        db.set_base(actor.thread, path, Base { version: content.map(|blob| blob.version), caught_up })
+        db.set_base(actor.thread, path, Base { version: content.map(|blob| blob.version), caught_up })?;
+        db.set_unread_lines(actor.thread, path, if content.is_some() { &self.unread } else { &[] })
     }
 }
 
 pub(super) fn no_such_file(path: &str) -> Error {
     Error::file(path, "does not exist; list_files shows what does")
+}
+
+/// `unread` without the lines `shown`, in a file of `count` lines.
+fn still_unread(unread: &[LineRange], shown: &Range<usize>, count: usize) -> Vec<LineRange> {
+    let sides = unread.iter().flat_map(|&LineRange { start, end }| {
+        [(start, end.min(shown.start)), (start.max(shown.end), end.min(count))]
+    });
+    sides.filter(|(start, end)| start < end).map(|(start, end)| LineRange { start, end }).collect()
 }
 
 impl Ledger<'_> {
@@ -83,13 +94,14 @@ impl Ledger<'_> {
                 _ => db.content(version),
             };
             if let Some(Base { version, caught_up }) = db.base(actor.thread, &present.path)? {
-                return Ok(View { content: load(version)?, is_known: true, caught_up });
+                let unread = db.unread_lines(actor.thread, &present.path)?;
+                return Ok(View { content: load(version)?, is_known: true, caught_up, unread });
             }
             let (content, caught_up) = match db.first_change_since(&present.path, actor.turn_started)? {
                 Some(change) => (load(change.before).unwrap_or_default(), ChangeId(change.id.0 - 1)),
                 None => (present.disk.clone(), db.last_change()?),
             };
-            Ok(View { content, is_known: false, caught_up })
+            Ok(View { content, is_known: false, caught_up, unread: Vec::new() })
         })
     }
 }
@@ -106,28 +118,37 @@ impl Workspace {
     ) -> Result<T> {
         let path = &self.resolve(path)?;
         let ledger = self.lock()?;
-        let present = ledger.present(path)?;
-        let view = ledger.view(actor, &present)?;
-        let stays_put = has_queued_write && view.is_known;
+        let present = ledger.present_to(actor, path)?;
+        let mut view = ledger.view(actor, &present)?;
         let Some(file) = &present.content else {
             // Having seen that it is gone, the agent may create it again.
-            if view.is_known && !stays_put {
+            if view.is_known && !has_queued_write {
                 ledger.write(|db| view.move_to(db, actor, path, None, None))?;
             }
             return Err(no_such_file(path));
         };
         let current = text_of(path, Some(file))?;
         let (output, shown) = show(&current)?;
-        if stays_put {
+        if has_queued_write && view.is_known {
             return Ok(output);
         }
-        let base = if view.content.as_ref() == Some(file) || shown == (0..current.body.lines().count()) {
+        let (shown, count) = (if has_queued_write { 0..0 } else { shown }, current.body.lines().count());
+        if !view.is_known {
+            view.unread = vec![LineRange { start: 0, end: count }];
+        }
+        view.unread = still_unread(&view.unread, &shown, count);
+        let base = if view.content.as_ref() == Some(file) || shown == (0..count) {
             file.clone()
         } else {
             let known = text_of(path, view.content.as_ref()).unwrap_or_default();
             as_base(&current, text::vouch(&known.body, &current.body, &[shown]))
         };
-        ledger.write(|db| view.move_to(db, actor, path, Some(&base), Some(file)))?;
+        let prior =
+            Base { version: view.content.as_ref().map(|blob| blob.version), caught_up: view.caught_up };
+        ledger.write(|db| {
+            view.move_to(db, actor, path, Some(&base), Some(file))?;
+            db.note_read(actor.thread, path, actor.item, prior)
+        })?;
         Ok(output)
     }
 

@@ -70,7 +70,7 @@ impl Ledger<'_> {
             return Ok(draft);
         }
         actor.scope.check(&path)?;
-        let present = self.present(&path)?;
+        let present = self.present_to(actor, &path)?;
         let start = self.view(actor, &present)?;
         let (mut deleted, mut mode) = (None, present.mode);
         if present.content.is_none()
@@ -101,8 +101,8 @@ impl Ledger<'_> {
                     conflict::close_retried(
                         db,
                         actor.thread,
-                        &draft.present,
-                        draft.content.as_ref(),
+                        path,
+                        [&draft.present.content, &draft.content].map(Option::as_ref),
                         was_informed,
                     )?;
                     draft.start.move_to(db, actor, path, draft.view.as_ref(), draft.content.as_ref())?;

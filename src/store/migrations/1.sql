@@ -102,6 +102,10 @@ CREATE TABLE bases (
     version BLOB,
     caught_up INTEGER NOT NULL,  -- the last change that the base is known to include
     told INTEGER NOT NULL,       -- the last change that the agent has heard of
+    unread TEXT NOT NULL DEFAULT '[]',  -- the lines that it was never shown, of a file that it read in part
+    read_by TEXT,                -- the call that moved the base here by reading, and the base before that
+    prior BLOB,
+    prior_caught_up INTEGER,
     PRIMARY KEY (thread, path)
 ) WITHOUT ROWID;
 

@@ -42,6 +42,7 @@ impl Target {
                 is_background: false,
                 discardable: Default::default(),
                 runs_git_discard: false,
+                text: json!(arguments).to_string(),
             };
             writes = Some(workspace.run(|workspace| workspace.begin_command(plan)).await?);
         }

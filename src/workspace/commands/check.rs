@@ -8,8 +8,8 @@ use super::git::Commits;
 use crate::protocol::{Author, Cause, Change, ChangeId, Event, Result, Version};
 use crate::store::{Base, Blob, ChangeFilter, Db};
 use crate::workspace::ledger::Ledger;
-use crate::workspace::text;
 use crate::workspace::versions::{as_base, texts};
+use crate::workspace::{conflict, disk, text};
 
 const MAX_NOTES: usize = 20;
 /// How many new files a deleted one is compared with, to see whether it was renamed and edited.
@@ -23,6 +23,8 @@ pub(super) struct Span {
     last: ChangeId,
     /// The path that `before` had, which differs after a rename.
     pub source: String,
+    /// After a rename onto a file: what the agent knew of the content that it now has.
+    carried: Option<Base>,
 }
 
 pub(super) struct Check<'a> {
@@ -70,7 +72,9 @@ impl Ledger<'_> {
         let done = checked.early.get(path).copied().unwrap_or(checked.all);
         let changes = self.read(|db| db.changes(ChangeFilter::Since(path, done)))?;
         // A new file has dropped nothing, and may be one half of a rename.
-        if changes.first().is_some_and(|first| first.change.before.is_none()) {
+        if changes.first().is_some_and(|first| first.change.before.is_none())
+            || disk::is_being_written(&self.workspace.root.join(path))
+        {
             return Ok(());
         }
         checked.early.extend(changes.last().map(|last| (path.into(), last.change.id)));
@@ -133,7 +137,7 @@ fn spans(changes: Vec<Change>, author: &Author) -> Vec<Span> {
             Some(span) if span.change.after == change.before && span.change.authors == change.authors => {
                 (span.change.after, span.last) = (change.after, change.id)
             }
-            _ => spans.push(Span { last: change.id, source: change.path.clone(), change }),
+            _ => spans.push(Span { last: change.id, source: change.path.clone(), carried: None, change }),
         }
     }
     files.into_values().flatten().filter(|span| span.change.before != span.change.after).collect()
@@ -196,6 +200,8 @@ impl Check<'_> {
                     ..spans[to]
                 };
             } else {
+                spans[to].carried =
+                    Some(self.base(&gone.source, &gone)?).filter(|base| base.version != Some(before));
                 self.bases.insert(gone.source, Base { version: None, caught_up: gone.last });
             }
         }
@@ -238,6 +244,12 @@ impl Check<'_> {
         let repair = if before.is_some() { self.repair(span, base)? } else { None };
         if authors.len() == 1 {
             self.move_base(span, base)?;
+            self.close_retried(&span.change)?;
+        }
+        if before.is_none() && base.version.is_some() && span.source == *path {
+            self.notes.push(format!(
+                "{path} had been deleted or moved since you read it, and the command made it again."
+            ));
         }
         let is_exempt = || {
             before.is_some_and(|before| self.command.plan.discardable.get(&span.source) == Some(&before))
@@ -260,13 +272,28 @@ impl Check<'_> {
                 self.content(*after)?,
             ];
             if let Some([view, before, after]) = texts([view.as_ref(), before.as_ref(), after.as_ref()]) {
-                let view = as_base(&after, text::after_edit(&view.body, &before.body, &after.body));
+                let view = as_base(
+                    &after,
+                    text::after_command(&view.body, &before.body, &after.body, &self.command.plan.text),
+                );
                 self.ledger.write(|db| db.put_blob(&view))?;
                 moved.version = Some(view.version);
             }
         }
         self.bases.insert(span.source.clone(), Base { version: None, caught_up: span.last });
-        self.bases.insert(path.clone(), moved);
+        self.bases.insert(path.clone(), span.carried.unwrap_or(moved));
         Ok(())
+    }
+
+    /// An agent may redo a refused edit with a command.
+    fn close_retried(&self, Change { path, before, after, .. }: &Change) -> Result<()> {
+        if self.ledger.read(|db| db.conflicts_in(path))?.is_empty() {
+            return Ok(());
+        }
+        let (thread, files) =
+            (self.command.plan.actor.thread, [self.content(*before)?, self.content(*after)?]);
+        self.ledger.write(|db| {
+            conflict::close_retried(db, thread, path, files.each_ref().map(Option::as_ref), false)
+        })
     }
 }

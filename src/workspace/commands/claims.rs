@@ -61,13 +61,14 @@ impl Claims {
 
     /// Who made the change of `path` that is being recorded, if it is claimed. A claim on a folder,
     /// which was renamed, covers what is in it.
-    pub(super) fn authors(&self, path: &str) -> Option<Vec<Author>> {
+    pub(super) fn authors(&self, root: &Path, path: &str) -> Option<Vec<Author>> {
         let mut claims = self.0.lock();
         let covering = Path::new(path).ancestors().filter_map(|path| claims.get(path.to_str()?));
         let mut authors = vec![covering.max_by_key(|claim| claim.at)?.author.clone()];
-        if let Some(claim) = claims.get_mut(path).filter(|claim| claim.is_shared()) {
-            claim.unheard = 0;
-            authors.push(Author::External);
+        if let Some(claim) = claims.get_mut(path).filter(|claim| claim.unheard <= 0) {
+            // A file that is still open owes an event.
+            let owed = i32::from(disk::is_being_written(&root.join(path)));
+            authors.extend((std::mem::replace(&mut claim.unheard, owed) < owed).then_some(Author::External));
         }
         Some(authors)
     }

@@ -13,6 +13,7 @@ mod pause;
 mod repair;
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use dashmap::DashMap;
@@ -20,6 +21,8 @@ use parking_lot::Mutex;
 
 pub use at_risk::AtRisk;
 
+use super::ledger::Ledger;
+use super::observe::Present;
 use super::{Actor, Workspace};
 use crate::protocol::{Author, ChangeId, ItemId, Result, Version};
 use crate::store::{CommandRecord, Db};
@@ -31,6 +34,8 @@ pub struct CommandPlan {
     /// By path, the versions that the user agreed to lose.
     pub discardable: BTreeMap<String, Version>,
     pub runs_git_discard: bool,
+    /// The command as its agent wrote it. A line that stands in it is one that the agent knows.
+    pub text: String,
 }
 
 pub struct RunningCommand {
@@ -47,8 +52,8 @@ pub struct RunningCommand {
 
 #[derive(Default)]
 pub(super) struct Commands {
-    /// This process's supervised commands, by tool call.
-    supervised: DashMap<ItemId, Arc<RunningCommand>>,
+    /// This process's, by tool call.
+    running: DashMap<ItemId, Arc<RunningCommand>>,
     pub claims: Arc<claims::Claims>,
     /// Held while waiting for a claim, so that its holder cannot renew it for ever.
     turnstile: Mutex<()>,
@@ -56,21 +61,40 @@ pub(super) struct Commands {
 
 impl Commands {
     pub fn any_is_supervised(&self) -> bool {
-        !self.supervised.is_empty()
+        self.running.iter().any(|command| command.plan.is_supervised)
+    }
+
+    fn supervised(&self, item: &ItemId) -> Option<Arc<RunningCommand>> {
+        self.running.get(item).map(|command| command.clone()).filter(|command| command.plan.is_supervised)
     }
 
     /// Who may have written `path`. Empty if no command can have.
-    pub fn suspects(&self, db: &Db, path: &str) -> Result<Vec<Author>> {
-        if let Some(authors) = self.claims.authors(path) {
+    pub fn suspects(&self, db: &Db, root: &Path, path: &str) -> Result<Vec<Author>> {
+        if let Some(authors) = self.claims.authors(root, path) {
             return Ok(authors);
         }
         let mut authors: Vec<Author> = db.commands(true)?.into_iter().map(|command| command.author).collect();
         authors.retain(
-            |author| !matches!(author, Author::Agent { item_id, .. } if self.supervised.contains_key(item_id)),
+            |author| !matches!(author, Author::Agent { item_id, .. } if self.supervised(item_id).is_some()),
         );
         authors.sort_by_key(|author| *author == Author::External);
         authors.dedup();
         Ok(authors)
+    }
+}
+
+impl Ledger<'_> {
+    /// [`Self::present`], once what the agent's own jobs wrote there is checked. That needs the base
+    /// that the agent had then, which its read or write is about to move.
+    pub(super) fn present_to(&self, actor: &Actor, path: &str) -> Result<Present> {
+        let running = self.workspace.commands.running.iter().map(|command| command.clone());
+        let is_own =
+            |job: &Arc<RunningCommand>| job.plan.is_supervised && job.plan.actor.thread == actor.thread;
+        for job in &Vec::from_iter(running.filter(is_own)) {
+            self.present(path)?;
+            self.check_early(job, path)?;
+        }
+        self.present(path)
     }
 }
 
@@ -83,9 +107,7 @@ impl Workspace {
         let (checked, written_by_git) = (check::Checked::up_to(began).into(), Mutex::default());
         let command = Arc::new(RunningCommand { plan, began, checked, git, written_by_git, bystander });
         let actor = &command.plan.actor;
-        if command.plan.is_supervised {
-            self.commands.supervised.insert(actor.item, command.clone());
-        }
+        self.commands.running.insert(actor.item, command.clone());
         let stored = self.store.write(|db| {
             let rows =
                 [(actor.item, actor.author())].into_iter().chain(bystander.map(|id| (id, Author::External)));
@@ -98,7 +120,7 @@ impl Workspace {
             })
             .try_for_each(|row| db.begin_command(&row))
         });
-        stored.inspect_err(|_| drop(self.commands.supervised.remove(&actor.item)))?;
+        stored.inspect_err(|_| drop(self.commands.running.remove(&actor.item)))?;
         Ok(command)
     }
 
@@ -117,7 +139,7 @@ impl Workspace {
         // If this fails, the command stays supervised, so that it is a candidate for nothing.
         ledger
             .write(|db| [item].into_iter().chain(command.bystander).try_for_each(|id| db.end_command(id)))?;
-        self.commands.supervised.remove(&item);
+        self.commands.running.remove(&item);
         notes
     }
 }

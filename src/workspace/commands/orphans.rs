@@ -42,6 +42,7 @@ impl Workspace {
                     is_background: false,
                     discardable,
                     runs_git_discard: false,
+                    text: String::new(),
                 };
                 let (checked, git) = (Checked::up_to(began).into(), git::Start::at(turn_started));
                 let command = RunningCommand {

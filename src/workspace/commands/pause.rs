@@ -71,18 +71,15 @@ impl Workspace {
     /// Checks another command's write of `path` before `next` writes over it. Otherwise what that
     /// command dropped would pass for its work, and the check of `next` would drop it again.
     fn check_previous_writer(&self, next: ItemId, path: &str) -> Result<()> {
-        if self.commands.supervised.len() < 2 {
+        if self.commands.running.len() < 2 {
             return Ok(());
         }
         let authors =
             self.store.read(|db| db.latest_change(path))?.map(|last| last.change.authors).unwrap_or_default();
         let previous = match authors[..] {
-            [Author::Agent { item_id, .. }, ..] if item_id != next => {
-                self.commands.supervised.get(&item_id).map(|command| command.clone())
-            }
+            [Author::Agent { item_id, .. }, ..] if item_id != next => self.commands.supervised(&item_id),
             _ => None,
         };
-        let previous = previous.filter(|_| !disk::is_being_written(&self.root.join(path)));
         previous.map_or(Ok(()), |previous| self.lock()?.check_early(&previous, path))
     }
 }

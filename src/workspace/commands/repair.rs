@@ -6,7 +6,7 @@ use super::{RunningCommand, git};
 use crate::protocol::{Author, Cause, Change, Event, Result};
 use crate::store::{Base, Blob, ChangeFilter, StoredChange};
 use crate::workspace::commit::{Miss, Write, retry};
-use crate::workspace::text::{Losses, Side, before_mend};
+use crate::workspace::text::{self, Losses, Side, before_mend};
 use crate::workspace::versions::{as_base, changed_lines, merge_files, texts};
 use crate::workspace::{blame, conflict};
 
@@ -20,11 +20,12 @@ pub(super) struct Repair {
 }
 
 /// The sign that a command worked from a file that a rival had emptied and not yet filled again: what
-/// it wrote lacks the last line that its agent knew the file to have. It may lack any other by accident too.
-fn lacks_end(view: &str, file: &str, written: &str) -> bool {
+/// it wrote is shorter and lacks the last line that its agent knew the file to have. It may lack any other by accident too.
+fn is_cut_short(view: &str, file: &str, written: &str) -> bool {
     let has = |text: &str, line| text.lines().any(|other| other == line);
     let last = view.lines().rfind(|line| line.contains(char::is_alphanumeric));
-    last.is_some_and(|last| has(file, last) && !has(written, last))
+    written.lines().count() < view.lines().count()
+        && last.is_some_and(|last| has(file, last) && !has(written, last))
 }
 
 impl Check<'_> {
@@ -49,10 +50,12 @@ impl Check<'_> {
             None => {
                 let mut changes =
                     self.ledger.read(|db| db.changes(ChangeFilter::Since(&span.source, base.caught_up)))?;
-                changes.retain(|stored| {
-                    stored.change.id < change.id && stored.change.authors.iter().any(is_other)
-                });
-                if changes.is_empty() {
+                changes.retain(|stored| stored.change.id < change.id);
+                let is_unchecked = |author: &Author| matches!(author, Author::Agent { item_id, .. } if self.ledger.workspace.commands.running.contains_key(item_id));
+                let by_own_job = changes.iter().flat_map(|stored| &stored.change.authors).any(is_unchecked);
+                changes.retain(|stored| stored.change.authors.iter().any(is_other));
+                // The base may lack work whose changes were pruned, or were made under another name.
+                if changes.is_empty() && (by_own_job || base.version == change.before) {
                     return Ok(None);
                 }
                 let mut view = self.content(base.version).unwrap_or_default();
@@ -78,13 +81,15 @@ impl Check<'_> {
         let (merged_back, restored) = match texts([view.as_ref(), before.as_ref(), after.as_ref()]) {
             _ if git::is_same(view.as_ref(), before.as_ref()) || before == after => return Ok(None),
             _ if after.is_none() || after == view => (before.clone(), before),
-            Some([view, whole, written])
-                if had_rival && lacks_end(&view.body, &whole.body, &written.body) =>
-            {
-                (after.clone(), before)
-            }
-            Some([view, before, written]) => {
-                let Losses { merged_back, restored } = Losses::find(&view.body, &before.body, &written.body);
+            Some([view, whole, written]) => {
+                let is_typed = text::is_typed(written.body.lines(), &self.command.plan.text);
+                let Losses { merged_back, restored } = match is_typed {
+                    true => Losses::of_typed(&view.body, &whole.body, &written.body),
+                    false if had_rival && is_cut_short(&view.body, &whole.body, &written.body) => {
+                        Losses { merged_back: written.body.clone(), restored: whole.body }
+                    }
+                    false => Losses::find(&view.body, &whole.body, &written.body),
+                };
                 let file =
                     |body| if body == written.body { after.clone() } else { Some(as_base(&written, body)) };
                 (file(merged_back), file(restored))
@@ -116,12 +121,17 @@ impl Check<'_> {
         if !may_be_git {
             return Ok(None);
         }
-        let committed = self.commits.versions(&root.join(&span.source));
-        let Some(latest) = committed.last() else { return Ok(None) };
         // Unsupervised, the sign of git is a file that ends up as it is committed.
-        let is_git =
-            plan.is_supervised || git::is_same(latest.as_ref(), self.content(span.change.after)?.as_ref());
-        Ok(is_git.then_some(committed))
+        if !plan.is_supervised {
+            let (latest, written) = (
+                self.commits.versions(&root.join(&span.change.path)).pop(),
+                self.content(span.change.after)?,
+            );
+            if !latest.is_some_and(|latest| git::is_same(latest.as_ref(), written.as_ref())) {
+                return Ok(None);
+            }
+        }
+        Ok(Some(self.commits.versions(&root.join(&span.source))).filter(|committed| !committed.is_empty()))
     }
 
     pub fn mend(&mut self, span: &Span, Repair { merged_back, restored, victims }: Repair) -> Result<()> {

@@ -16,11 +16,20 @@ impl Losses {
     /// The author knew `view`, the file held `before`, and the author wrote `after`.
     pub fn find(view: &str, before: &str, after: &str) -> Self {
         let merge = Merge::new(view, after, before);
-        let counts = LineCounts { before: count_lines(&merge.proposed), after: count_lines(&merge.current) };
+        let counts = LineCounts::new(&merge);
+        Self::unless(&merge, |region| counts.moved(&merge, region))
+    }
+
+    /// [`Self::find`] for a text that was written out from memory, and so can have moved no unseen line.
+    pub fn of_typed(view: &str, before: &str, after: &str) -> Self {
+        Self::unless(&Merge::new(view, after, before), |_| false)
+    }
+
+    fn unless(merge: &Merge, was_moved: impl Fn(&Region) -> bool) -> Self {
         let is_lost = |region: &&Region| match region.winner {
             Some(Side::Current) => false,
-            Some(Side::Proposed) => !counts.moved(&merge, region),
-            None => !counts.moved(&merge, region) && !reformatted(&merge, region),
+            Some(Side::Proposed) => !was_moved(region),
+            None => !was_moved(region) && !reformatted(merge, region),
         };
         let lost: Vec<&Region> = merge.regions.iter().filter(is_lost).collect();
         let dropped = lost.iter().copied().filter(|region| region.winner.is_some());
@@ -32,9 +41,21 @@ impl Losses {
 struct LineCounts<'a> {
     before: HashMap<Vec<&'a str>, usize>,
     after: HashMap<Vec<&'a str>, usize>,
+    /// The lines that the unseen change moved, and that are back where they were.
+    moved_back: HashMap<Vec<&'a str>, usize>,
 }
 
-impl LineCounts<'_> {
+impl<'a> LineCounts<'a> {
+    fn new(merge: &Merge<'a>) -> Self {
+        let dropped = || merge.regions.iter().filter(|region| region.winner == Some(Side::Proposed));
+        let removed = Vec::from_iter(dropped().flat_map(|region| &merge.base[region.base.clone()]).copied());
+        let added =
+            Vec::from_iter(dropped().flat_map(|region| &merge.proposed[region.proposed.clone()]).copied());
+        let (removed, mut moved_back) = (count_lines(&removed), count_lines(&added));
+        moved_back.retain(|line, _| removed.contains_key(line));
+        Self { before: count_lines(&merge.proposed), after: count_lines(&merge.current), moved_back }
+    }
+
     /// Whether the unseen change still holds elsewhere in the file, as after imports are sorted.
     fn moved(&self, merge: &Merge, region: &Region) -> bool {
         let old = count_lines(&merge.base[region.base.clone()]);
@@ -42,9 +63,10 @@ impl LineCounts<'_> {
         let still_holds = |line| {
             let (before, after) = (self.before.get(line), self.after.get(line));
             match new.get(line).cmp(&old.get(line)) {
+                std::cmp::Ordering::Equal => true,
+                _ if self.moved_back.contains_key(line) => false,
                 std::cmp::Ordering::Greater => after >= before,
                 std::cmp::Ordering::Less => after <= before,
-                std::cmp::Ordering::Equal => true,
             }
         };
         old != new && old.keys().chain(new.keys()).all(still_holds)
@@ -115,6 +137,15 @@ mod tests {
         ] {
             assert_eq!(outcome(view, before, after).1, after);
         }
+    }
+
+    #[test]
+    fn a_move_that_is_undone_and_a_line_that_the_writer_added_elsewhere_are_losses() {
+        assert_eq!(outcome("a\nb\nc\nd\nx\n", "c\na\nb\nd\nx\n", "a\nb\nc\nd\ny\n").0, "c\na\nb\nd\ny\n");
+        assert_eq!(
+            Losses::of_typed("a\nb\nc\n", "a\nx\nb\nc\n", "a\nb\nc\nx\n").merged_back,
+            "a\nx\nb\nc\nx\n"
+        );
     }
 
     #[test]

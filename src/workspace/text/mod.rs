@@ -12,4 +12,4 @@ pub use encoding::{MAX_TEXT_BYTES, Text, to_lf};
 pub use losses::Losses;
 pub use merge::{Merge, Side, hunks, lines};
 pub use positions::{apply_change, minimal_edits};
-pub use view::{after_edit, before_mend, missing, vouch};
+pub use view::{after_command, after_edit, before_mend, is_typed, missing, vouch};

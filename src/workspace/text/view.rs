@@ -54,6 +54,35 @@ pub fn after_edit(view: &str, current: &str, edited: &str) -> String {
     join(places.into_iter().flat_map(|(before, line)| before.into_iter().chain(line)).collect())
 }
 
+/// Whether the agent wrote all these lines out in its command.
+pub fn is_typed<'a>(lines: impl IntoIterator<Item = &'a str>, command: &str) -> bool {
+    lines.into_iter().all(|line| command.contains(line.trim()))
+}
+
+/// [`after_edit`] for a command, which shows its agent nothing. What it made of unseen lines, as a
+/// formatter or `sort` does, stays unseen.
+pub fn after_command(view: &str, current: &str, edited: &str, command: &str) -> String {
+    let (now, edited) = (lines(current), lines(edited));
+    let unseen: Vec<Range<usize>> = hunks(&lines(view), &now).into_iter().map(|hunk| hunk.new).collect();
+    let foreign: HashSet<&str> =
+        unseen.iter().flat_map(|range| &now[range.clone()]).map(|line| line.trim()).collect();
+    let (mut own, mut next) = (Vec::new(), 0);
+    for hunk in hunks(&now, &edited) {
+        let (written, nearest) =
+            (&edited[hunk.new], unseen.partition_point(|range| range.end <= hunk.old.start));
+        let is_derived = unseen.get(nearest).is_some_and(|range| range.start < hunk.old.end)
+            || written
+                .iter()
+                .any(|line| line.contains(char::is_alphanumeric) && foreign.contains(line.trim()));
+        if !is_derived || is_typed(written.iter().copied(), command) {
+            own.extend(now[next..hunk.old.start].iter().chain(written));
+            next = hunk.old.end;
+        }
+    }
+    own.extend(&now[next..]);
+    after_edit(view, current, &join(own))
+}
+
 /// `file` as someone has it who missed the change from `before` to `after`, and with it any later work
 /// among its lines. Lines that replaced all of it are no part of it.
 pub fn missing(file: &str, before: &str, after: &str) -> String {
@@ -105,6 +134,14 @@ mod tests {
     fn reading_page_by_page_takes_in_everything() {
         let current = "1\n2\n3\n4\n";
         assert_eq!(vouch(&vouch("x\n", current, &[0..2]), current, &[2..4]), current);
+    }
+
+    #[test]
+    fn a_command_takes_in_its_own_lines_and_nothing_made_from_unseen_ones() {
+        let after = |edited, command| after_command("a\nb\nc\n", "a\nnew\nb\nc\n", edited, command);
+        assert_eq!(after("a\nNEW\nb\nC\n", "format"), "a\nb\nC\n");
+        assert_eq!(after("a\nb\nc\nnew\n", "sort"), "a\nb\nc\n");
+        assert_eq!(after("a\nmine\nb\nc\n", "sed s/new/mine/"), "a\nmine\nb\nc\n");
     }
 
     #[test]

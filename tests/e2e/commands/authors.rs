@@ -108,7 +108,6 @@ fn a_command_that_strays_from_its_write_scope_is_reported() {
 #[cfg(feature = "linux")]
 #[test]
 fn what_another_program_writes_beside_a_command_does_not_pass_for_its_agents_own() {
-    use std::io::Write;
     let remembered = lines(&[(2, "LATER")]) + "MINE\n";
     let rewrites = [
         ("shell", json!({"command": rewrite(&remembered)})),
@@ -117,13 +116,23 @@ fn what_another_program_writes_beside_a_command_does_not_pass_for_its_agents_own
     for (tool, arguments) in rewrites {
         let Scene { root, project, client, .. } = &Scene::of(project());
         root.read(FILE);
-        let id = start_job(root, "exec 9>> f.txt; echo MINE >&9; echo READY; read");
-        let mut file = std::fs::File::options().append(true).open(project.path(FILE)).unwrap();
-        file.write_all(b"THEIRS\n").unwrap();
-        drop(file);
-        let output = root.call("shell_job", json!({"id": id, "stop": true}));
+        let id = start_job(root, "exec 9>> f.txt; echo READY; read; echo MINE >&9");
+        let mut append = std::process::Command::new("sh");
+        assert!(
+            append
+                .args(["-c", "echo THEIRS >> f.txt"])
+                .current_dir(&project.workspace)
+                .status()
+                .unwrap()
+                .success()
+        );
+        let mut output = root.call("shell_job", json!({"id": id, "input": "\n"}));
+        while output.ends_with("is running.]") {
+            output += &root.call("shell_job", json!({"id": id}));
+        }
         assert_has(&output, &["another program wrote at the same moment", FILE]);
-        assert_fits(&changes(client)[0], json!({"authors": [{"agentPath": "/root"}, {"kind": "external"}]}));
+        let first = changes(client).into_iter().min_by_key(|change| change["id"].as_i64()).unwrap();
+        assert_fits(&first, json!({"authors": [{"agentPath": "/root"}, {"kind": "external"}]}));
 
         root.call(tool, arguments);
         let is_kept = project.read(FILE).contains("THEIRS")

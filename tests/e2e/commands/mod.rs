@@ -11,6 +11,7 @@ mod doctor;
 #[cfg(feature = "linux")]
 mod machines;
 mod processes;
+mod views;
 
 use crate::ledger::{FILE, assert_no_conflict, changes, git, lines, only_conflict, set_line};
 use crate::support::*;

@@ -125,3 +125,58 @@ fn adding_a_line_inside_an_unread_block_does_not_license_dropping_the_block() {
         assert_eq!(project.read(FILE), lines(&[(2, "line 2\nTHEIRS 1\nMINE\nTHEIRS 2"), (18, "LATER")]));
     }
 }
+
+#[test]
+fn a_rewrite_that_would_drop_lines_never_shown_is_refused_until_they_are_read() {
+    let Scene { root, project, .. } = &Scene::of(Project::new().file(FILE, lines(&[])).file("other", "a\n"));
+    let page = |offset: usize| root.call("read_file", json!({"path": FILE, "offset": offset, "limit": 10}));
+    page(1);
+    assert_refused(&root.write(FILE, &numbered_lines(10)), &["not read", "from line 11"]);
+    set_line(root, 2, "MINE");
+    page(11);
+    assert_ok(&root.write(FILE, "all new\n"));
+
+    let write = json!({"path": "other", "content": "blind\n"});
+    let [_, blind] = root.calls([("read_file", json!({"path": "other"})), ("write_file", write)]);
+    assert_refused(&blind, &["not read"]);
+    assert_eq!(project.read("other"), "a\n");
+}
+
+#[test]
+fn a_reading_command_does_not_vouch_for_a_write_made_in_the_same_response() {
+    let Scene { root, project, .. } = &scene();
+    project.write(FILE, lines(&[(2, "THEIRS")]));
+    let write = json!({"path": FILE, "content": lines(&[(18, "MINE")])});
+    root.calls([("shell", json!({"command": "cat f.txt"})), ("write_file", write)]);
+    assert_eq!(project.read(FILE), lines(&[(2, "THEIRS"), (18, "MINE")]));
+}
+
+#[test]
+fn a_forked_thread_has_the_bases_that_go_with_its_history() {
+    let mut scene = scene();
+    scene.end_turn("done");
+    scene.project.write(FILE, lines(&[(2, "THEIRS")]));
+    recorded(&scene.client, FILE);
+    let fork = scene.client.request("thread/fork", json!({"threadId": scene.thread}));
+    scene.thread = text(&fork["thread"]["id"]).into();
+    scene.next_turn("go on");
+    assert_ok(&scene.root.write(FILE, &lines(&[(18, "MINE")])));
+    assert_eq!(scene.project.read(FILE), lines(&[(2, "THEIRS"), (18, "MINE")]));
+}
+
+#[test]
+fn a_read_whose_output_a_crash_lost_vouches_for_nothing() {
+    let mut scene = scene();
+    scene.project.write(FILE, lines(&[(2, "THEIRS")]));
+    scene.root.read(FILE);
+    let database = text(&scene.client.request("server/status", json!({}))["database"]).to_owned();
+    scene.client.kill();
+    // As if the process had died between the read and the storing of its output.
+    let sql = "UPDATE items SET item = json_set(item, '$.output', null) WHERE position = \
+               (SELECT max(position) FROM items WHERE item ->> 'name' = 'read_file')";
+    assert_eq!(rusqlite::Connection::open(database).unwrap().execute(sql, []), Ok(1));
+    scene.crash_and_resume();
+    scene.next_turn("go on");
+    assert_ok(&scene.root.write(FILE, &lines(&[(18, "MINE")])));
+    assert_eq!(scene.project.read(FILE), lines(&[(2, "THEIRS"), (18, "MINE")]));
+}

@@ -1,0 +1,94 @@
+//! What a command does to its agent's base: it takes in no line that the agent never saw.
+
+use super::*;
+
+/// The root has read the file, and `/root/a` has then added a line.
+fn unread_line(project: Project) -> Scene {
+    let scene = Scene::of(project);
+    scene.root.read(FILE);
+    set_line(&scene.spawn("a"), 2, "line 2\nTHEIRS( a )");
+    scene
+}
+
+#[track_caller]
+fn assert_kept(Scene { project, client, .. }: &Scene, path: &str) {
+    let conflicts = client.list("conflict/list", json!({}));
+    let is_set_aside = conflicts.iter().any(|it| client.content(&it["proposed"]).contains("THEIRS"));
+    assert!(project.read(path).contains("THEIRS") || is_set_aside, "{}", project.read(path));
+}
+
+#[test]
+fn a_line_that_a_command_reformats_sorts_or_moves_to_another_file_is_still_unseen() {
+    let stale = lines(&[(18, "MINE")]);
+    for (command, path) in [
+        ("sed -i 's/( /(/' f.txt", FILE),
+        ("sort -o f.txt f.txt", FILE),
+        ("mv f.txt new", "new"),
+        ("mv f.txt old", "old"),
+    ] {
+        let by_command = json!({"command": rewrite(&stale).replace(FILE, path)});
+        for (tool, arguments) in
+            [("write_file", json!({"path": path, "content": stale})), ("shell", by_command)]
+        {
+            eprintln!("{command}, then {tool}");
+            let scene = unread_line(project().file("old", "stub\n"));
+            run(&scene.root, command);
+            scene.root.call(tool, arguments);
+            assert_kept(&scene, path);
+        }
+    }
+}
+
+#[test]
+fn work_is_put_back_even_when_its_change_was_pruned() {
+    let scene @ Scene { root, client, .. } = &unread_line(project());
+    root.write("later", "x\n");
+    assert_eq!(client.request("change/prune", json!({"maxAgeDays": 0}))["changesRemoved"], 1);
+    assert_has(&run(root, &rewrite(&lines(&[]))), &["put back"]);
+    assert_kept(scene, FILE);
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn reading_a_file_does_not_excuse_what_a_job_dropped_from_it() {
+    let scene @ Scene { root, .. } = &unread_line(project());
+    let stale = rewrite(&lines(&[]));
+    let id = start_job(root, &format!("echo READY; read; {stale}\ntouch done; read"));
+    // Each look at the job would check it, so it is let go by a look that comes back at once.
+    root.call("shell_job", json!({"id": id, "input": "\n", "wait_ms": 0}));
+    run(root, "until [ -e done ]; do sleep 0.01; done");
+    assert_has(&root.read(FILE), &["THEIRS"]);
+    assert_kept(scene, FILE);
+}
+
+#[test]
+fn a_refused_edit_that_is_redone_by_a_command_closes_its_conflict() {
+    let scene @ Scene { root, client, .. } = &Scene::of(project());
+    root.read(FILE);
+    set_line(&scene.spawn("a"), 2, "THEIRS");
+    assert_refused(&root.write(FILE, &lines(&[(2, "MINE")])), &["conflict 1"]);
+    run(root, "sed -i 's/THEIRS/THEIRS AND MINE/' f.txt");
+    assert_no_conflict(client);
+}
+
+#[test]
+fn an_agent_is_told_when_its_command_brings_back_a_deleted_file() {
+    let scene @ Scene { root, .. } = &Scene::of(project());
+    root.read(FILE);
+    run(&scene.spawn("a"), "mv f.txt g.txt");
+    assert_has(&run(root, &rewrite(&lines(&[(2, "MINE")]))), &["deleted or moved"]);
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn an_edit_of_the_last_line_beside_an_outside_write_is_no_conflict() {
+    let Scene { root, project, client, .. } = &Scene::of(project());
+    root.read(FILE);
+    let command = "echo waiting; until [ -e go ]; do sleep 0.01; done; sed -i 's/line 20/LAST/' f.txt";
+    root.begin("shell", json!({"command": command}));
+    client.wait("item/delta", json!({}));
+    project.write(FILE, lines(&[(2, "THEIRS")]));
+    project.write("go", "");
+    assert_eq!(root.output(), "waiting\n");
+    assert_no_conflict(client);
+}
