@@ -16,7 +16,6 @@ from pathlib import Path
 from warpweft import Warpweft
 
 
-
 def functions_run(binary: Path) -> set[str]:
     with tempfile.TemporaryDirectory() as name:
         directory = Path(name)

@@ -186,7 +186,9 @@ class Soak:
         kept = {path: lines | self.book.removed for path, lines in kept.items()}
         gone = [(path, line) for line, path in written.items() if line not in kept[path]]
         lost = [f"{path}: {line}" for path, line in gone if not self.was_never_seen(path, line)]
-        self.book.counts["outside lines that a command overwrote unseen, with a warning"] = len(gone) - len(lost)
+        self.book.counts["outside lines that a command overwrote unseen, with a warning"] = len(gone) - len(
+            lost
+        )
         (self.server.directory / "lost.txt").write_text("\n".join(lost))
         detail = f"{len(lost)} of {len(written)} {lost[:5]}"
         tally.check("no acknowledged line is lost", bool(written) and not lost, detail)
@@ -214,7 +216,9 @@ class Soak:
             tally.check(f"{gauge} stayed under {ceiling}", max(values) < ceiling, max(values))
             if last["at"] - first["at"] > 4 * _WARM_UP:
                 early, late = map(statistics.median, (values[quarter:][:quarter], values[-quarter:]))
-                tally.check(f"{gauge} stayed level", late <= early * 1.2 + slack, f"{early:g}, then {late:g}")
+                sixths = (values[n * len(values) // 6 : (n + 1) * len(values) // 6] for n in range(6))
+                medians = ", ".join(f"{statistics.median(part):g}" for part in sixths)
+                tally.check(f"{gauge} stayed level", late <= early * 1.2 + slack, f"medians {medians}")
         print(f"CPU: {(last['cpu'] - first['cpu']) / (last['at'] - first['at']):.2f} cores, with commands")
 
     def audit(self, tally: Tally) -> None:
