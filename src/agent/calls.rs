@@ -3,7 +3,6 @@
 //! A call is stored before it runs, so after a crash it is known to have been made and is never made again.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use futures_util::future::join_all;
 
@@ -37,9 +36,7 @@ impl Turn<'_> {
             let has_calls = tool_call(next).is_some();
             let mut group: Vec<ItemRecord> = rest.drain(..readers.max(1)).collect();
             if has_calls {
-                let writers = rest.iter().filter_map(tool_call).filter(|call| !self.tools.only_reads(call));
-                let queued_writes = writers.map(|call| call.arguments.clone()).collect();
-                join_all(group.iter_mut().map(|record| self.run_call(record, &queued_writes))).await;
+                join_all(group.iter_mut().map(|record| self.run_call(record))).await;
                 self.context.store.write(|db| group.iter().try_for_each(|record| db.update_item(record)))?;
             }
             group.into_iter().for_each(|record| self.complete(record));
@@ -49,10 +46,15 @@ impl Turn<'_> {
                 self.context.cancel.run_until_cancelled(self.context.services.outbox.room()).await;
             }
         }
+        let workspace = &self.context.services.workspace;
+        if workspace.has_readings(turn) {
+            let actor = self.actor.clone();
+            workspace.run(move |workspace| workspace.take_in_readings(&actor)).await?;
+        }
         Ok(())
     }
 
-    async fn run_call(&self, record: &mut ItemRecord, queued_writes: &Arc<[String]>) {
+    async fn run_call(&self, record: &mut ItemRecord) {
         let (thread_id, turn_id, item) = (record.thread, record.turn, record.item.clone());
         let actor = Actor { item: item.id, ..self.actor.clone() };
         self.context.services.outbox.emit(Event::ItemStarted { thread_id, turn_id, item });
@@ -64,12 +66,7 @@ impl Turn<'_> {
             "Error: the turn was interrupted, and this call was not run.".into()
         } else {
             tracing::debug!(tool = request.name, "tool call");
-            self.tools
-                .run(
-                    request,
-                    Call { actor, turn: self.context.clone(), queued_writes: queued_writes.clone() },
-                )
-                .await
+            self.tools.run(request, Call { actor, turn: self.context.clone() }).await
         });
     }
 }

@@ -163,5 +163,8 @@ async fn shut_down(client: &Client, requests: &Requests) {
     let _ = tokio::time::timeout(REQUEST_GRACE, requests.finish()).await;
     if let Some(peer) = client.peer.get() {
         peer.app.shutdown().await;
+        if let Err(cause) = peer.app.workspace().run(|workspace| workspace.close_all_buffers()).await {
+            tracing::warn!(%cause, "unsaved buffers were not settled");
+        }
     }
 }

@@ -6,7 +6,7 @@ use rusqlite::params;
 
 use super::Db;
 use super::columns::{Json, json};
-use crate::protocol::{Author, Cause, ChangeId, ItemId, LineRange, Result, ThreadId, TurnId, Version};
+use crate::protocol::{Author, Cause, ChangeId, LineRange, Result, ThreadId, Version};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct FileRecord {
@@ -24,6 +24,12 @@ pub struct Base {
     pub version: Option<Version>,
     /// The last change that the view is known to include.
     pub caught_up: ChangeId,
+}
+
+/// What an agent was never shown of a file that it read in part.
+pub struct UnreadLines {
+    pub of: Version,
+    pub lines: Vec<LineRange>,
 }
 
 /// One file of a write under way.
@@ -78,46 +84,29 @@ impl Db<'_> {
         })
     }
 
-    /// Whatever moves a base also shows the agent what has changed, so no notice is owed.
-    pub fn set_base(&self, thread: ThreadId, path: &str, base: Base) -> Result<()> {
-        let sql = "INSERT INTO bases (thread, path, version, caught_up, told) VALUES (?1, ?2, ?3, ?4, ?5) \
-                   ON CONFLICT DO UPDATE SET version = ?3, caught_up = ?4, told = ?5, read_by = NULL, prior = NULL, \
-                   unread = iif(?3 IS NULL, '[]', unread)";
-        self.run(sql, params![thread, self.key(path), base.version, base.caught_up, self.last_change()?])
-            .map(drop)
+    /// Whatever moves a base also shows the agent what has changed, so no notice is owed up to `told`.
+    pub fn set_base(&self, thread: ThreadId, path: &str, base: Base, told: ChangeId) -> Result<()> {
+        let sql = "INSERT INTO bases VALUES (?1, ?2, ?3, ?4, ?5, NULL, NULL) \
+                   ON CONFLICT DO UPDATE SET version = ?3, caught_up = ?4, told = max(told, ?5)";
+        self.run(sql, params![thread, self.key(path), base.version, base.caught_up, told]).map(drop)
     }
 
-    /// The lines that an agent was never shown, of a file that it has read in part.
-    pub fn unread_lines(&self, thread: ThreadId, path: &str) -> Result<Vec<LineRange>> {
-        let sql = "SELECT unread FROM bases WHERE thread = ? AND path = ?";
-        Ok(self.one(sql, params![thread, self.key(path)], |row| json(row, 0))?.unwrap_or_default())
+    pub fn unread_lines(&self, thread: ThreadId, path: &str) -> Result<Option<UnreadLines>> {
+        let sql = "SELECT unread_of, unread FROM bases WHERE thread = ? AND path = ? AND unread IS NOT NULL";
+        self.one(sql, params![thread, self.key(path)], |row| {
+            Ok(UnreadLines { of: row.get(0)?, lines: json(row, 1)? })
+        })
     }
 
-    pub fn set_unread_lines(&self, thread: ThreadId, path: &str, lines: &[LineRange]) -> Result<()> {
-        let sql = "UPDATE bases SET unread = ? WHERE thread = ? AND path = ?";
-        self.run(sql, params![Json(lines), thread, self.key(path)]).map(drop)
-    }
-
-    /// Notes that the call `reader` has just moved a base from `prior`.
-    pub fn note_read(&self, thread: ThreadId, path: &str, reader: ItemId, prior: Base) -> Result<()> {
-        let sql =
-            "UPDATE bases SET read_by = ?, prior = ?, prior_caught_up = ? WHERE thread = ? AND path = ?";
-        self.run(sql, params![reader.to_string(), prior.version, prior.caught_up, thread, self.key(path)])
-            .map(drop)
-    }
-
-    /// Moves back the bases whose reads a crash left without output: the agent never saw those lines.
-    pub fn take_back_lost_reads(&self, thread: ThreadId, turn: Option<TurnId>) -> Result<()> {
-        let sql = "UPDATE bases SET version = prior, caught_up = prior_caught_up, read_by = NULL \
-                   WHERE thread = ?1 AND read_by IN \
-                   (SELECT item ->> 'id' FROM items WHERE thread = ?1 AND turn = ?2 AND item ->> 'output' IS NULL)";
-        self.run(sql, params![thread, turn]).map(drop)
+    pub fn set_unread_lines(&self, thread: ThreadId, path: &str, unread: Option<&UnreadLines>) -> Result<()> {
+        let (of, lines) = unread.map(|unread| (unread.of, Json(&unread.lines))).unzip();
+        let sql = "UPDATE bases SET unread_of = ?, unread = ? WHERE thread = ? AND path = ?";
+        self.run(sql, params![of, lines, thread, self.key(path)]).map(drop)
     }
 
     /// For a thread that starts with a copy of another's history, and so with what that one has read.
     pub fn copy_bases(&self, from: ThreadId, to: ThreadId) -> Result<()> {
-        let sql = "INSERT INTO bases (thread, path, version, caught_up, told, unread) \
-                   SELECT ?, path, version, caught_up, told, unread FROM bases WHERE thread = ?";
+        let sql = "INSERT INTO bases SELECT ?, path, version, caught_up, told, unread, unread_of FROM bases WHERE thread = ?";
         self.run(sql, [to, from]).map(drop)
     }
 

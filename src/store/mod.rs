@@ -24,7 +24,7 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 pub use blobs::{Blob, Packed};
 pub use changes::{ChangeFilter, NewChange, StoredChange};
-pub use files::{Base, FileRecord, Intent};
+pub use files::{Base, FileRecord, Intent, UnreadLines};
 pub use items::{ItemRecord, Segment, Unread};
 pub use owner::CommandRecord;
 pub use threads::{Identity, ThreadRecord, ThreadState};

@@ -18,6 +18,8 @@ use crate::protocol::{Author, ChangeId, Error, ErrorKind, ItemId, Result, Thread
 pub struct CommandRecord {
     pub item: ItemId,
     pub author: Author,
+    /// Whether a write while it runs can be taken for its own, and not for an outside program's.
+    pub is_sole: bool,
     /// The ledger's last change before it.
     pub began: ChangeId,
     pub turn_started: Timestamp,
@@ -99,11 +101,19 @@ impl Db<'_> {
     }
 
     pub fn begin_command(&self, command: &CommandRecord) -> Result<()> {
-        let CommandRecord { item, author, began, turn_started, discardable } = command;
-        let sql = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?, ?)";
+        let CommandRecord { item, author, is_sole, began, turn_started, discardable } = command;
+        let sql = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?, ?, ?)";
         self.run(
             sql,
-            params![item, self.store.owner_id()?, Json(author), began, turn_started, Json(discardable)],
+            params![
+                item,
+                self.store.owner_id()?,
+                Json(author),
+                is_sole,
+                began,
+                turn_started,
+                Json(discardable)
+            ],
         )
         .map(drop)
     }
@@ -126,9 +136,10 @@ impl Db<'_> {
                 CommandRecord {
                     item: row.get(0)?,
                     author: json(row, 2)?,
-                    began: row.get(3)?,
-                    turn_started: row.get(4)?,
-                    discardable: json(row, 5)?,
+                    is_sole: row.get(3)?,
+                    began: row.get(4)?,
+                    turn_started: row.get(5)?,
+                    discardable: json(row, 6)?,
                 },
             ))
         })?;

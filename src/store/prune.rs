@@ -7,7 +7,7 @@ use crate::protocol::{ChangeId, Result, Timestamp};
 
 /// Every version that must stay, whatever its age.
 const PINNED: &str = "SELECT version AS version FROM files UNION SELECT unsaved FROM files UNION SELECT version FROM bases \
-     UNION SELECT prior FROM bases \
+     UNION SELECT unread_of FROM bases \
      UNION SELECT base FROM conflicts UNION SELECT current FROM conflicts UNION SELECT proposed FROM conflicts \
      UNION SELECT before FROM journal UNION SELECT after FROM journal";
 
@@ -27,9 +27,15 @@ impl Db<'_> {
         Ok(self.one(&sql, params![oldest, max_bytes], |row| row.get(0))?.unwrap_or(ChangeId(0)))
     }
 
-    /// Returns how many went. The newest change stays, so that no id is used twice.
+    /// Returns how many went. A turn or a batch goes whole or not at all, so that no undo is of a part.
+    /// The newest change stays, on its own, so that no id is used twice.
     pub fn forget_changes(&self, up_to: ChangeId) -> Result<usize> {
-        self.run("DELETE FROM changes WHERE id <= ? AND id < (SELECT max(id) FROM changes)", [up_to])
+        let newest = self.last_change()?;
+        let sql = "UPDATE changes SET thread = NULL, turn = NULL, batch = id WHERE id = ?2 AND id <= ?1";
+        self.run(sql, [up_to, newest])?;
+        let sql = "DELETE FROM changes WHERE id <= ?1 AND id < ?2 AND coalesce(turn, batch) NOT IN \
+                   (SELECT coalesce(turn, batch) FROM changes WHERE id > ?1)";
+        self.run(sql, [up_to, newest])
     }
 
     /// Forgets the bases of ephemeral threads made before `oldest`. A thread's id starts with that time.

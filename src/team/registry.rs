@@ -137,7 +137,6 @@ impl Registry {
             record.state.status = if was_closed { Status::Shutdown } else { Status::Interrupted };
             record.state.reason = Some(CRASHED.into());
             db.set_state(id, &record.state)?;
-            db.take_back_lost_reads(id, record.state.turn)?;
             let record = record.clone();
             tracing::info!(thread_id = %id, path = %record.identity.path, "turn found running after a crash");
             if let Some(parent) = record.parent {

@@ -85,11 +85,10 @@ async fn write(edits: Vec<FileEdit>, call: Call) -> Result<String> {
 
 async fn read(ReadFile { path, offset, limit }: ReadFile, call: Call) -> Result<String> {
     call.visit(&path);
-    let has_queued_write = call.has_queued_write(&path);
     let (first, limit) = (offset.unwrap_or(1).saturating_sub(1), limit.unwrap_or(DEFAULT_LINES).max(1));
     call.workspace()
         .run(move |workspace| {
-            workspace.read(&call.actor, &path, has_queued_write, |text| {
+            workspace.read(&call.actor, &path, |text| {
                 page(&text.body, first, limit).map_err(|cause| Error::file(&path, cause))
             })
         })

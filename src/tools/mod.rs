@@ -67,8 +67,6 @@ pub struct TurnContext {
 pub struct Call {
     pub actor: Actor,
     pub turn: Arc<TurnContext>,
-    /// The arguments of the calls later in the same response that may write.
-    pub queued_writes: Arc<[String]>,
 }
 
 impl Call {
@@ -79,12 +77,6 @@ impl Call {
     /// Notes that the agent has come to a file, whose folders may have instructions for it.
     fn visit(&self, path: impl AsRef<std::path::Path>) {
         self.turn.visited.lock().extend(self.turn.services.workspace.resolve(path));
-    }
-
-    /// Whether a later call of this response may write the file. The model made it before seeing this call's output.
-    fn has_queued_write(&self, path: &str) -> bool {
-        let name = std::path::Path::new(path).file_name().unwrap_or_default().to_string_lossy();
-        self.queued_writes.iter().any(|arguments| arguments.contains(&*name))
     }
 
     /// Waits for something outside the turn, without holding an execution slot. `None` if the turn

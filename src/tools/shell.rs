@@ -169,11 +169,10 @@ async fn note_reads(call: &Call, script: Arc<Script>, folder: &Path, output: &st
     }
     script.shows.iter().for_each(|(path, _)| call.visit(folder.join(path)));
     let (actor, folder, output) = (call.actor.clone(), folder.to_owned(), output.to_owned());
-    let queued: Vec<bool> = script.shows.iter().map(|(path, _)| call.has_queued_write(path)).collect();
     let note = move |workspace: &crate::workspace::Workspace| {
-        for ((path, lines), has_queued_write) in script.shows.iter().zip(queued) {
+        for (path, lines) in &script.shows {
             // One that is missing, outside or not shown just stays unread.
-            let _ = workspace.read(&actor, &folder.join(path).to_string_lossy(), has_queued_write, |text| {
+            let _ = workspace.read(&actor, &folder.join(path).to_string_lossy(), |text| {
                 lines
                     .confirmed(&text.body, &output)
                     .map(|shown| ((), shown))

@@ -1,11 +1,10 @@
 //! The write table: what one edit does to a file that may have moved on from the agent's base.
 
-use std::collections::HashSet;
-
 use super::observe::Present;
-use super::read::{View, no_such_file};
+use super::read::no_such_file;
 use super::text::{self, Edit, Merge, Text};
 use super::versions::{as_base, changed_lines, rewritten, text_of};
+use super::view::View;
 use crate::protocol::{Error, LineRange, Result};
 use crate::store::Blob;
 
@@ -39,7 +38,7 @@ impl Draft {
                 }
                 self.view = None;
             }
-            Edit::Whole { text, .. } => self.check_unread(text)?,
+            Edit::Whole { .. } => {}
             _ if self.content.is_none() && self.view.is_none() => return Err(no_such_file(path)),
             Edit::Delete => {
                 self.delete();
@@ -49,27 +48,6 @@ impl Draft {
         }
         self.is_known = true;
         if self.content == self.view { self.edit_at_base(edit) } else { self.edit_changed(edit) }
-    }
-
-    /// Refuses a whole new text that lacks most of the lines which a partial read left out.
-    fn check_unread(&mut self, text: &str) -> Result<()> {
-        let (path, unread) = (&self.present.path, std::mem::take(&mut self.start.unread));
-        let Some(first) = unread.first() else { return Ok(()) };
-        let old = text_of(path, self.present.content.as_ref())?;
-        let (old, new) = (Vec::from_iter(old.body.lines()), HashSet::<&str>::from_iter(text.lines()));
-        let lines = unread.iter().flat_map(|range| old.iter().take(range.end).skip(range.start));
-        let (kept, dropped): (Vec<&str>, Vec<&str>) =
-            lines.filter(|line| line.contains(char::is_alphanumeric)).partition(|line| new.contains(*line));
-        if dropped.len() <= kept.len() {
-            return Ok(());
-        }
-        let offset = first.start + 1;
-        Err(Error::file(
-            path,
-            format!(
-                "has lines that you have not read, and this would drop them: read it from line {offset} first, or edit just your part"
-            ),
-        ))
     }
 
     /// Takes over the file that `source` moves here.

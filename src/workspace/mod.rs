@@ -14,6 +14,7 @@ mod editor;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 mod ledger;
+mod notice;
 mod observe;
 mod paths;
 mod prune;
@@ -24,6 +25,7 @@ mod resolve;
 mod text;
 mod undo;
 mod versions;
+mod view;
 mod watch;
 mod write;
 
@@ -31,7 +33,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicI64;
 use std::sync::{Arc, OnceLock};
 
-use dashmap::DashSet;
+use dashmap::DashMap;
 use parking_lot::Mutex;
 
 pub use commands::{AtRisk, CommandPlan, RunningCommand};
@@ -62,8 +64,8 @@ pub struct Workspace {
     buffers: buffers::Buffers,
     editor: OnceLock<Box<dyn Editor>>,
     watch: watch::Watch,
-    /// The turns that run in this process.
-    turns: DashSet<TurnId>,
+    /// The turns that run in this process, with the reads of the response that each is acting on.
+    turns: DashMap<TurnId, Vec<read::Reading>>,
 }
 
 /// An agent in one tool call.
@@ -140,7 +142,7 @@ impl Workspace {
     }
 
     pub fn running(&self, turn: TurnId) -> RunningTurn<'_> {
-        self.turns.insert(turn);
+        self.turns.insert(turn, Vec::new());
         RunningTurn(self, turn)
     }
 

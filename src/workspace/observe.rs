@@ -3,8 +3,10 @@
 use super::buffers::{Saved, Unsaved};
 use super::disk::{self, OnDisk};
 use super::ledger::{Batch, Ledger};
+use super::text::Losses;
+use super::versions::{as_base, texts};
 use super::{Workspace, conflict, undo};
-use crate::protocol::{Author, Cause, Change, ChangeId, Error, Result, Timestamp};
+use crate::protocol::{Author, Cause, Change, ChangeId, Error, Result, Timestamp, Version};
 use crate::store::{Blob, ChangeFilter, Db, FileRecord, NewChange, Packed};
 
 /// A file as it is now.
@@ -101,7 +103,10 @@ impl Ledger<'_> {
             (file.as_ref().map(|file| file.version), file.as_ref().and_then(|file| file.blob.as_ref()));
         let changed_at = file.as_ref().map(|file| file.changed_at);
         let saved = workspace.buffers.saw_disk(path, blob, changed_at.filter(|_| old.version != after));
-        let unsaved = old.unsaved.filter(|_| old.version == after && saved.is_none());
+        let unsaved = match old.unsaved.filter(|_| saved.is_none()) {
+            Some(unsaved) if old.version != after => still_unsaved(db, old.version, unsaved, blob)?,
+            unsaved => unsaved,
+        };
         let (mode, stamp) = file.as_ref().map_or((old.mode, 0), |file| (file.mode, file.stamp));
         db.set_file(path, &FileRecord { version: after, mode, stamp, unsaved })?;
 
@@ -186,7 +191,7 @@ impl Ledger<'_> {
     fn keep_running_work(&self, db: &Db, change: &Change) -> Result<()> {
         let (mut turns, mut first) = (Vec::new(), change.id);
         for (thread, turn, id) in db.recent_turns(&change.path)? {
-            if self.workspace.turns.contains(&turn) || db.is_turn_running(thread, turn)? {
+            if self.workspace.turns.contains_key(&turn) || db.is_turn_running(thread, turn)? {
                 turns.push(turn);
                 first = first.min(id);
             }
@@ -201,6 +206,26 @@ impl Ledger<'_> {
         let Ok(view) = view else { return Ok(()) };
         conflict::keep_overwritten(db, change, view.as_ref())
     }
+}
+
+/// The disk went from `old` to `disk` under work that only a buffer holds. This is `disk` with that work,
+/// unless it has it already.
+fn still_unsaved(
+    db: &Db,
+    old: Option<Version>,
+    unsaved: Version,
+    disk: Option<&Blob>,
+) -> Result<Option<Version>> {
+    let (old, buffer) = (db.content(old).unwrap_or_default(), db.blob(unsaved)?);
+    let Some([old, buffer, disk]) = texts([old.as_ref(), Some(&buffer), disk]) else {
+        return Ok(Some(unsaved));
+    };
+    let restored = Losses::find(&old.body, &buffer.body, &disk.body).restored;
+    if restored == disk.body {
+        return Ok(None);
+    }
+    let restored = as_base(&disk, restored);
+    db.put_blob(&restored).map(|()| Some(restored.version))
 }
 
 /// The editor saved what the ledger already has, because a watcher got there first. If the file was

@@ -1,194 +1,166 @@
-//! What an agent knows of files: reading moves its base, and notices tell it when one went stale.
+//! Reading a file, which moves an agent's base by the lines that it is shown.
+//!
+//! The base moves only once all calls of the response are over and stored. The model wrote those calls
+//! without seeing the lines, and after a crash it never will.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
+use std::collections::HashSet;
 use std::ops::Range;
 
+use super::draft::Draft;
 use super::ledger::Ledger;
-use super::observe::Present;
 use super::text::{self, Text};
-use super::versions::{as_base, text_of};
-use super::{Actor, Workspace, blame};
-use crate::protocol::{Author, Cause, Change, ChangeId, Error, LineRange, Result, ThreadId};
-use crate::store::{Base, Blob, ChangeFilter, Db};
+use super::versions::{as_base, merge_files, moved_ranges, text_of};
+use super::view::View;
+use super::{Actor, Workspace};
+use crate::protocol::{Cause, ChangeId, Error, LineRange, Result, TurnId};
+use crate::store::{Base, Blob, ChangeFilter, Db, StoredChange, UnreadLines};
 
-const MAX_FILES_IN_NOTICE: usize = 20;
-
-/// An agent's base for a file.
-#[derive(Clone)]
-pub(super) struct View {
-    pub content: Option<Blob>,
-    /// Whether the agent ever read or wrote the file.
-    pub is_known: bool,
-    pub caught_up: ChangeId,
-    /// The lines that it was never shown, if it has read the file only in part.
-    pub unread: Vec<LineRange>,
-}
-
-impl View {
-    /// The authors of what `present` has and this view lacks: of these `lines` of it, or with none, of all.
-    pub fn others(
-        &self,
-        db: &Db,
-        actor: &Actor,
-        present: &Present,
-        lines: &[LineRange],
-    ) -> Result<Vec<Author>> {
-        let is_other = |author: &Author| author.thread() != Some(actor.thread);
-        let changes = db.changes(ChangeFilter::Since(&present.path, self.caught_up))?.into_iter().rev();
-        let changes: Vec<Change> = changes
-            .map(|stored| stored.change)
-            .filter(|change| change.authors.iter().any(is_other))
-            .collect();
-        let (disk, file) = (present.disk.as_ref(), present.content.as_ref());
-        let has_typed =
-            present.buffer.is_some() && (lines.is_empty() || blame::touches([disk, file, file], lines));
-        let recorded = match lines {
-            [] => changes.into_iter().flat_map(|change| change.authors).collect(),
-            _ if has_typed => blame::authors_of(db, &changes, file, lines),
-            _ => blame::likely_authors(db, &changes, file, lines),
-        };
-        let mut authors: Vec<Author> = Vec::new();
-        for author in has_typed.then_some(Author::User).into_iter().chain(recorded).filter(is_other) {
-            if authors.iter().all(|other| other.to_string() != author.to_string()) {
-                authors.push(author);
-            }
-        }
-        Ok(if authors.is_empty() { vec![Author::External] } else { authors })
-    }
-
-    /// Stores `content` as the base. `file` is what the file holds now.
-    pub fn move_to(
-        &self,
-        db: &Db,
-        actor: &Actor,
-        path: &str,
-        content: Option<&Blob>,
-        file: Option<&Blob>,
-    ) -> Result<()> {
-        content.map_or(Ok(()), |blob| db.put_blob(blob))?;
-        let caught_up = if content == file { db.last_change()? } else { self.caught_up };
-        db.set_base(actor.thread, path, Base { version: content.map(|blob| blob.version), caught_up })?;
-        db.set_unread_lines(actor.thread, path, if content.is_some() { &self.unread } else { &[] })
-    }
+/// A read that has yet to move a base.
+pub(super) struct Reading {
+    path: String,
+    /// The base at the time, and what the read makes of it.
+    view: View,
+    vouched: Option<Blob>,
+    file: Option<Blob>,
+    shown: Range<usize>,
+    line_count: usize,
+    /// The ledger's last change at the time.
+    at: ChangeId,
 }
 
 pub(super) fn no_such_file(path: &str) -> Error {
     Error::file(path, "does not exist; list_files shows what does")
 }
 
-/// `unread` without the lines `shown`, in a file of `count` lines.
-fn still_unread(unread: &[LineRange], shown: &Range<usize>, count: usize) -> Vec<LineRange> {
-    let sides = unread.iter().flat_map(|&LineRange { start, end }| {
-        [(start, end.min(shown.start)), (start.max(shown.end), end.min(count))]
-    });
-    sides.filter(|(start, end)| start < end).map(|(start, end)| LineRange { start, end }).collect()
-}
-
-impl Ledger<'_> {
-    /// The stored base, or else the file as it was when the turn started.
-    pub fn view(&self, actor: &Actor, present: &Present) -> Result<View> {
-        self.read(|db| {
-            let load = |version| match &present.content {
-                Some(blob) if Some(blob.version) == version => Ok(Some(blob.clone())),
-                _ => db.content(version),
-            };
-            if let Some(Base { version, caught_up }) = db.base(actor.thread, &present.path)? {
-                let unread = db.unread_lines(actor.thread, &present.path)?;
-                return Ok(View { content: load(version)?, is_known: true, caught_up, unread });
-            }
-            let (content, caught_up) = match db.first_change_since(&present.path, actor.turn_started)? {
-                Some(change) => (load(change.before).unwrap_or_default(), ChangeId(change.id.0 - 1)),
-                None => (present.disk.clone(), db.last_change()?),
-            };
-            Ok(View { content, is_known: false, caught_up, unread: Vec::new() })
-        })
-    }
-}
-
 impl Workspace {
-    /// Lets `show` pick the lines that the agent gets to see, and moves its base by just those.
-    /// It stays put if the agent `has_queued_write` to the file, which it made without seeing them.
+    /// `show` picks the lines that the agent gets to see.
     pub fn read<T>(
         &self,
         actor: &Actor,
         path: &str,
-        has_queued_write: bool,
         show: impl FnOnce(&Text) -> Result<(T, Range<usize>)>,
     ) -> Result<T> {
         let path = &self.resolve(path)?;
         let ledger = self.lock()?;
         let present = ledger.present_to(actor, path)?;
-        let mut view = ledger.view(actor, &present)?;
-        let Some(file) = &present.content else {
-            // Having seen that it is gone, the agent may create it again.
-            if view.is_known && !has_queued_write {
-                ledger.write(|db| view.move_to(db, actor, path, None, None))?;
-            }
-            return Err(no_such_file(path));
+        let (view, at) = (ledger.view(actor, &present)?, ledger.read(|db| db.last_change())?);
+        let (file, current) = (present.content.clone(), text_of(path, present.content.as_ref())?);
+        // Having seen that it is gone, the agent may create it again.
+        let (output, shown) = match file {
+            Some(_) => show(&current).map(|(output, shown)| (Ok(output), shown))?,
+            None if view.is_known => (Err(no_such_file(path)), 0..0),
+            None => return Err(no_such_file(path)),
         };
-        let current = text_of(path, Some(file))?;
-        let (output, shown) = show(&current)?;
-        if has_queued_write && view.is_known {
-            return Ok(output);
-        }
-        let (shown, count) = (if has_queued_write { 0..0 } else { shown }, current.body.lines().count());
-        if !view.is_known {
-            view.unread = vec![LineRange { start: 0, end: count }];
-        }
-        view.unread = still_unread(&view.unread, &shown, count);
-        let base = if view.content.as_ref() == Some(file) || shown == (0..count) {
+        let line_count = current.body.lines().count();
+        let vouched = if view.content == file || shown == (0..line_count) {
             file.clone()
         } else {
             let known = text_of(path, view.content.as_ref()).unwrap_or_default();
-            as_base(&current, text::vouch(&known.body, &current.body, &[shown]))
+            Some(as_base(&current, text::vouch(&known.body, &current.body, std::slice::from_ref(&shown))))
         };
-        let prior =
-            Base { version: view.content.as_ref().map(|blob| blob.version), caught_up: view.caught_up };
-        ledger.write(|db| {
-            view.move_to(db, actor, path, Some(&base), Some(file))?;
-            db.note_read(actor.thread, path, actor.item, prior)
-        })?;
-        Ok(output)
+        let reading = Reading { path: path.clone(), view, vouched, file, shown, line_count, at };
+        self.turns.entry(actor.turn).and_modify(|readings| readings.push(reading));
+        output
     }
 
-    /// One short message on the files that a thread knew and others have changed, if there are any.
-    /// Once it is stored, pass the id to [`Db::set_told`].
-    pub fn notice(&self, thread: ThreadId) -> Result<Option<(String, ChangeId)>> {
-        self.store.read(|db| {
-            let up_to = db.last_change()?;
-            let mut files: BTreeMap<String, Vec<String>> = BTreeMap::new();
-            for (path, authors, cause) in db.untold(thread)? {
-                let (names, mut name) = (files.entry(path).or_default(), Author::names(&authors, " or "));
-                if cause == Cause::MergeBack {
-                    name = format!("warpweft, which put back work that a command of {name} dropped");
-                }
-                if !names.contains(&name) {
-                    names.push(name);
-                }
+    pub fn has_readings(&self, turn: TurnId) -> bool {
+        self.turns.get(&turn).is_some_and(|readings| !readings.is_empty())
+    }
+
+    /// Moves the agent's bases by what the calls of its last response have shown it.
+    pub fn take_in_readings(&self, actor: &Actor) -> Result<()> {
+        let readings = self.turns.get_mut(&actor.turn).map(|mut readings| std::mem::take(&mut *readings));
+        let mut paths = HashSet::new();
+        self.lock()?.write(|db| {
+            for reading in readings.unwrap_or_default() {
+                let is_first = paths.insert(reading.path.clone()) && !reading.view.is_known;
+                reading.move_base(db, actor)?;
+                reading.mark_read(db, actor, is_first)?;
             }
-            if files.is_empty() {
-                return Ok(None);
-            }
-            let mut notice =
-                String::from("[Files that you read have changed. Read one again before you rely on it.]");
-            for (path, names) in files.iter().take(MAX_FILES_IN_NOTICE) {
-                let _ = write!(notice, "\n{path}: by {}", names.join(" and "));
-                let is_own = |authors: &[Author]| authors.first().and_then(Author::thread) == Some(thread);
-                if let Some(conflict) =
-                    db.conflicts_in(path)?.iter().find(|conflict| is_own(&conflict.authors))
-                {
-                    let _ = write!(
-                        notice,
-                        "; lines of yours are not in the file, and conflict {} keeps them",
-                        conflict.id
-                    );
-                }
-            }
-            if files.len() > MAX_FILES_IN_NOTICE {
-                let _ = write!(notice, "\nand {} more", files.len() - MAX_FILES_IN_NOTICE);
-            }
-            Ok(Some((notice, up_to)))
+            Ok(())
         })
+    }
+}
+
+impl Reading {
+    /// Later calls of the response may have moved the base meanwhile.
+    fn move_base(&self, db: &Db, actor: &Actor) -> Result<()> {
+        let Self { path, view, vouched, .. } = self;
+        let since = db.changes(ChangeFilter::Since(path, self.at))?;
+        let is_own_edit = |StoredChange { change, .. }: &StoredChange| {
+            change.cause == Cause::Tool && change.authors[0].thread() == Some(actor.thread)
+        };
+        if let Some(last) = since.last().filter(|_| *vouched == self.file && since.iter().all(is_own_edit)) {
+            let base = Base { version: last.change.after, caught_up: last.change.id };
+            return db.set_base(actor.thread, path, base, last.change.id);
+        }
+        let (latest, caught_up) = match db.base(actor.thread, path)? {
+            Some(base) if base.version != view.content.as_ref().map(|blob| blob.version) => {
+                (db.content(base.version)?, base.caught_up)
+            }
+            _ => (view.content.clone(), view.caught_up),
+        };
+        let merged = merge_files(path, [&view.content, &latest, vouched].map(Option::as_ref), None);
+        let Ok(Some(content)) = merged else { return Ok(()) };
+        content.as_ref().map_or(Ok(()), |blob| db.put_blob(blob))?;
+        let caught_up = if *vouched == self.file { caught_up.max(self.at) } else { caught_up };
+        db.set_base(
+            actor.thread,
+            path,
+            Base { version: content.map(|blob| blob.version), caught_up },
+            self.at,
+        )
+    }
+
+    fn mark_read(&self, db: &Db, actor: &Actor, is_first: bool) -> Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let unread = match db.unread_lines(actor.thread, &self.path)? {
+            _ if is_first => vec![LineRange { start: 0, end: self.line_count }],
+            Some(UnreadLines { of, lines }) if of == file.version => lines,
+            Some(UnreadLines { of, lines }) => moved_ranges(&lines, Some(&db.blob(of)?), Some(file)),
+            None => return Ok(()),
+        };
+        let sides = unread.into_iter().flat_map(|LineRange { start, end }| {
+            [(start, end.min(self.shown.start)), (start.max(self.shown.end), end.min(self.line_count))]
+        });
+        let lines: Vec<_> =
+            sides.filter(|(start, end)| start < end).map(|(start, end)| LineRange { start, end }).collect();
+        let unread = (!lines.is_empty()).then_some(UnreadLines { of: file.version, lines });
+        unread.as_ref().map_or(Ok(()), |_| db.put_blob(file))?;
+        db.set_unread_lines(actor.thread, &self.path, unread.as_ref())
+    }
+}
+
+impl Ledger<'_> {
+    /// Whether the response under way has read the file.
+    pub fn is_reading(&self, actor: &Actor, path: &str) -> bool {
+        let readings = self.workspace.turns.get(&actor.turn);
+        readings.is_some_and(|readings| readings.iter().any(|reading| reading.path == path))
+    }
+
+    /// Refuses a whole new `text` that lacks most of the lines which partial reads have left out.
+    pub fn check_unread(&self, actor: &Actor, draft: &Draft, text: &str) -> Result<()> {
+        let (path, Some(file)) = (&draft.present.path, &draft.content) else { return Ok(()) };
+        let (of, unread) = match self.read(|db| db.unread_lines(actor.thread, path))? {
+            Some(UnreadLines { of, lines }) => (self.read(|db| db.blob(of))?, lines),
+            None if draft.start.is_known || !self.is_reading(actor, path) => return Ok(()),
+            None => (file.clone(), vec![LineRange { start: 0, end: usize::MAX }]),
+        };
+        let (then, now) = (text_of(path, Some(&of))?.body, text_of(path, Some(file))?.body);
+        let [now, new] = [&now, text].map(|text| HashSet::<&str>::from_iter(text.lines()));
+        let then = Vec::from_iter(then.lines());
+        let lines = unread.iter().flat_map(|range| then.iter().take(range.end).skip(range.start));
+        let (kept, dropped): (Vec<&str>, Vec<&str>) = lines
+            .filter(|line| line.contains(char::is_alphanumeric) && now.contains(*line))
+            .partition(|line| new.contains(*line));
+        let first = moved_ranges(&unread, Some(&of), Some(file)).first().map_or(1, |range| range.start + 1);
+        let advice = format!("read it from line {first} first, or edit just your part");
+        match dropped.len() > kept.len() {
+            true => Err(Error::file(
+                path,
+                format!("has lines that you have not read, and this would drop them: {advice}"),
+            )),
+            false => Ok(()),
+        }
     }
 }

@@ -90,7 +90,12 @@ impl Workspace {
         retry(|| {
             let mut writes = Vec::new();
             for (path, changes) in &files {
-                let present = ledger.present(&self.resolve_for_write(path)?)?;
+                if self.resolve_for_write(path)? != *path {
+                    let message =
+                        format!("nothing was undone: {path} now leads through a symlink. Remove that first");
+                    return Err(ErrorKind::Conflict.because(message).into());
+                }
+                let present = ledger.present(path)?;
                 let after = ledger.read(|db| revert(db, present.content.clone(), changes))?;
                 let mode = if present.disk.is_some() { present.mode } else { changes[0].mode };
                 writes.push(Write { present, after, mode });

@@ -44,6 +44,9 @@ impl Ledger<'_> {
                 return Err(Error::file(path, "is a symlink: delete or move it with a command"));
             }
             let mut source = self.take_draft(actor, &mut drafts, path)?;
+            if let Edit::Whole { text, .. } = edit {
+                self.check_unread(actor, &source, text)?;
+            }
             source.apply(edit)?;
             if let Some(target) = move_to
                 && source.clash.is_none()
@@ -79,7 +82,8 @@ impl Ledger<'_> {
         {
             (deleted, mode) = (self.read(|db| db.content(last.change.before)).unwrap_or_default(), last.mode);
         }
-        let (content, view, is_known) = (present.content.clone(), start.content.clone(), start.is_known);
+        let is_known = start.is_known || self.is_reading(actor, &path);
+        let (content, view) = (present.content.clone(), start.content.clone());
         Ok(Draft { present, start, content, view, is_known, mode, deleted, clash: None })
     }
 

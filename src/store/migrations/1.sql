@@ -102,10 +102,8 @@ CREATE TABLE bases (
     version BLOB,
     caught_up INTEGER NOT NULL,  -- the last change that the base is known to include
     told INTEGER NOT NULL,       -- the last change that the agent has heard of
-    unread TEXT NOT NULL DEFAULT '[]',  -- the lines that it was never shown, of a file that it read in part
-    read_by TEXT,                -- the call that moved the base here by reading, and the base before that
-    prior BLOB,
-    prior_caught_up INTEGER,
+    unread TEXT,                 -- of a file that it read in part: the lines that it was never shown
+    unread_of BLOB,              -- the version that has those lines
     PRIMARY KEY (thread, path)
 ) WITHOUT ROWID;
 
@@ -129,6 +127,7 @@ CREATE TABLE commands (
     item BLOB PRIMARY KEY,
     owner BLOB NOT NULL,
     author TEXT NOT NULL,
+    is_sole INTEGER NOT NULL, -- whether a write while it runs can be taken for its own
     began INTEGER NOT NULL,   -- the ledger's last change before it
     turn_started INTEGER NOT NULL,
     discardable TEXT NOT NULL -- by path, the versions that the user agreed to lose

@@ -56,6 +56,14 @@ impl Workspace {
         Some(path.clone())
     }
 
+    /// For an editor that leaves without closing its buffers.
+    pub fn close_all_buffers(&self) -> Result<()> {
+        let uris: Vec<String> = self.buffers.open.lock().values().map(|buffer| buffer.uri.clone()).collect();
+        uris.iter()
+            .filter_map(|uri| self.close_buffer(uri))
+            .try_for_each(|path| self.settle_closed_buffer(&path))
+    }
+
     /// What agents wrote into a buffer that was closed unsaved is kept as a conflict.
     pub fn settle_closed_buffer(&self, path: &str) -> Result<()> {
         let ledger = self.lock()?;

@@ -58,8 +58,10 @@ impl Ledger<'_> {
         let up_to = changes.last().map_or(checked.all, |last| last.id);
         let Checked { early, mut notes, .. } = std::mem::replace(&mut *checked, Checked::up_to(up_to));
         changes.retain(|change| early.get(&change.path).is_none_or(|&done| change.id > done));
-        // Unsupervised, writes that the user may have made are left to the rule for outside writes.
-        changes.retain(|change| command.plan.is_supervised || !change.authors.contains(&Author::External));
+        // Writes that the user may have made are left to the rule for outside writes, unless it claimed the path.
+        changes.retain(|change| {
+            !change.authors.contains(&Author::External) || command.claimed.lock().contains_key(&change.path)
+        });
         notes.extend(self.check_changes(command, changes)?);
         let more = notes.split_off(notes.len().min(MAX_NOTES)).len();
         notes.extend((more > 0).then(|| format!("The like holds for {more} more files.")));
@@ -110,7 +112,7 @@ impl Ledger<'_> {
         let is_shared = |span: &&Span| command.plan.is_supervised && span.change.authors.len() > 1;
         let shared: Vec<&str> =
             spans.iter().filter(is_shared).map(|span| span.change.path.as_str()).take(MAX_NOTES).collect();
-        let clash = "and another program wrote at the same moment, so one may have overwritten the other in";
+        let clash = "and another program may have written over each other in";
         check.tell_both(clash, &shared, "Read that again.");
         check.follow_renames(&mut spans)?;
         for span in &spans {
@@ -122,7 +124,10 @@ impl Ledger<'_> {
         }
         let Check { bases, notes, .. } = check;
         for part in Vec::from_iter(bases).chunks(BASES_PER_TRANSACTION) {
-            self.write(|db| part.iter().try_for_each(|(path, base)| db.set_base(actor.thread, path, *base)))?;
+            self.write(|db| {
+                let told = db.last_change()?;
+                part.iter().try_for_each(|(path, base)| db.set_base(actor.thread, path, *base, told))
+            })?;
         }
         Ok(notes)
     }
@@ -185,7 +190,7 @@ impl Check<'_> {
                 continue;
             };
             let may_lose_work = self.base(&gone.source, &gone)?.version != Some(before)
-                || self.command.written_by_git.lock().contains(&gone.source);
+                || self.command.was_written_by_git(&gone.source);
             let exact = targets.get_mut(&before).and_then(Vec::pop);
             let Some(to) = exact.or_else(|| may_lose_work.then(|| self.most_alike(before, spans)).flatten())
             else {

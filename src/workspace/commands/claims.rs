@@ -30,6 +30,8 @@ pub(super) struct Claim {
     pub fingerprint: Option<[u64; 4]>,
     /// Calls less events.
     unheard: i32,
+    /// An earlier holder that had the file open still, as a server has its log.
+    earlier: Option<(ItemId, Author)>,
 }
 
 impl Claim {
@@ -55,8 +57,14 @@ impl Claims {
 
     pub(super) fn take(&self, path: String, item: ItemId, author: Author, fingerprint: Option<[u64; 4]>) {
         let mut claims = self.0.lock();
-        let unheard = claims.get(&path).map_or(0, |earlier| earlier.unheard.max(0)).saturating_add(1);
-        claims.insert(path, Claim { item, author, at: Instant::now(), fingerprint, unheard });
+        let (unheard, earlier) = match claims.remove(&path) {
+            Some(held) if held.unheard <= 0 => (0, None),
+            Some(held) if held.item == item => (held.unheard, held.earlier),
+            Some(held) => (held.unheard, held.earlier.or(Some((held.item, held.author)))),
+            None => (0, None),
+        };
+        let unheard = unheard.saturating_add(1);
+        claims.insert(path, Claim { item, author, at: Instant::now(), fingerprint, unheard, earlier });
     }
 
     /// Who made the change of `path` that is being recorded, if it is claimed. A claim on a folder,
@@ -103,7 +111,13 @@ impl Claims {
     }
 
     pub(super) fn release(&self, item: ItemId) {
-        self.0.lock().retain(|_, claim| claim.item != item);
+        self.0.lock().retain(|_, claim| {
+            claim.earlier.take_if(|(earlier, _)| *earlier == item);
+            if let Some(earlier) = claim.earlier.take_if(|_| claim.item == item && claim.unheard > 0) {
+                (claim.item, claim.author) = earlier;
+            }
+            claim.item != item
+        });
     }
 
     pub fn due(&self, root: &Path) -> Due {

@@ -12,7 +12,7 @@ mod orphans;
 mod pause;
 mod repair;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -44,10 +44,18 @@ pub struct RunningCommand {
     began: ChangeId,
     checked: Mutex<check::Checked>,
     git: git::Start,
-    /// The files that git itself wrote, where supervision tells.
-    written_by_git: Mutex<HashSet<String>>,
-    /// Stands for the user beside an observed command that may run for hours.
-    bystander: Option<ItemId>,
+    /// The paths that it claimed under supervision, and whether git itself wrote each.
+    claimed: Mutex<HashMap<String, bool>>,
+}
+
+impl RunningCommand {
+    fn new(plan: CommandPlan, began: ChangeId, git: git::Start) -> Self {
+        Self { plan, began, git, checked: check::Checked::up_to(began).into(), claimed: Mutex::default() }
+    }
+
+    fn was_written_by_git(&self, path: &str) -> bool {
+        self.claimed.lock().get(path) == Some(&true)
+    }
 }
 
 #[derive(Default)]
@@ -73,13 +81,12 @@ impl Commands {
         if let Some(authors) = self.claims.authors(root, path) {
             return Ok(authors);
         }
-        let mut authors: Vec<Author> = db.commands(true)?.into_iter().map(|command| command.author).collect();
-        authors.retain(
-            |author| !matches!(author, Author::Agent { item_id, .. } if self.supervised(item_id).is_some()),
-        );
-        authors.sort_by_key(|author| *author == Author::External);
-        authors.dedup();
-        Ok(authors)
+        let mut commands = db.commands(true)?;
+        commands.retain(|command| self.supervised(&command.item).is_none());
+        let sole: Vec<_> = commands.iter().filter(|it| it.is_sole).map(|it| it.author.thread()).collect();
+        commands.retain(|command| command.is_sole || !sole.contains(&command.author.thread()));
+        let outside = (sole.is_empty() && !commands.is_empty()).then_some(Author::External);
+        Ok(commands.into_iter().map(|command| command.author).chain(outside).collect())
     }
 }
 
@@ -102,25 +109,16 @@ impl Workspace {
     /// Records every earlier write first.
     pub fn begin_command(&self, plan: CommandPlan) -> Result<Arc<RunningCommand>> {
         self.sync()?;
-        let bystander = (plan.is_background && !plan.is_supervised).then(ItemId::generate);
-        let (began, git) = (self.store.read(|db| db.last_change())?, git::Start::now(&self.root));
-        let (checked, written_by_git) = (check::Checked::up_to(began).into(), Mutex::default());
-        let command = Arc::new(RunningCommand { plan, began, checked, git, written_by_git, bystander });
-        let actor = &command.plan.actor;
-        self.commands.running.insert(actor.item, command.clone());
-        let stored = self.store.write(|db| {
-            let rows =
-                [(actor.item, actor.author())].into_iter().chain(bystander.map(|id| (id, Author::External)));
-            rows.map(|(item, author)| CommandRecord {
-                item,
-                author,
-                began,
-                turn_started: actor.turn_started,
-                discardable: command.plan.discardable.clone(),
-            })
-            .try_for_each(|row| db.begin_command(&row))
-        });
-        stored.inspect_err(|_| drop(self.commands.running.remove(&actor.item)))?;
+        let began = self.store.read(|db| db.last_change())?;
+        let CommandPlan { actor: Actor { item, turn_started, .. }, is_supervised, is_background, .. } = plan;
+        // A job may run for hours beside the user, and only this process can tell a supervised command's writes.
+        let is_sole = !is_background && !is_supervised;
+        let (author, discardable) = (plan.actor.author(), plan.discardable.clone());
+        let record = CommandRecord { item, author, is_sole, began, turn_started, discardable };
+        let command = Arc::new(RunningCommand::new(plan, began, git::Start::now(&self.root)));
+        self.commands.running.insert(item, command.clone());
+        let stored = self.store.write(|db| db.begin_command(&record));
+        stored.inspect_err(|_| drop(self.commands.running.remove(&item)))?;
         Ok(command)
     }
 
@@ -137,8 +135,7 @@ impl Workspace {
         let ledger = self.lock()?;
         let notes = synced.and_then(|()| ledger.check(command));
         // If this fails, the command stays supervised, so that it is a candidate for nothing.
-        ledger
-            .write(|db| [item].into_iter().chain(command.bystander).try_for_each(|id| db.end_command(id)))?;
+        ledger.write(|db| db.end_command(item))?;
         self.commands.running.remove(&item);
         notes
     }

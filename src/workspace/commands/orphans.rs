@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use super::check::Checked;
 use super::{CommandPlan, RunningCommand, git};
 use crate::protocol::{Author, Cause, ChangeId, Result};
 use crate::store::CommandRecord;
@@ -16,7 +15,7 @@ impl Workspace {
             return Ok(());
         }
         let ledger = self.lock()?;
-        for CommandRecord { item, author, began, turn_started, discardable } in
+        for CommandRecord { item, author, began, turn_started, discardable, .. } in
             ledger.read(|db| db.commands(false))?
         {
             if let Author::Agent { agent_path: path, thread_id: thread, turn_id: turn, .. } = author.clone() {
@@ -44,15 +43,7 @@ impl Workspace {
                     runs_git_discard: false,
                     text: String::new(),
                 };
-                let (checked, git) = (Checked::up_to(began).into(), git::Start::at(turn_started));
-                let command = RunningCommand {
-                    plan,
-                    began,
-                    checked,
-                    git,
-                    written_by_git: Default::default(),
-                    bystander: None,
-                };
+                let command = RunningCommand::new(plan, began, git::Start::at(turn_started));
                 let notes = ledger.check_changes(&command, changes)?;
                 tracing::info!(%author, ?notes, "checked a command that a crash cut short");
             }

@@ -49,9 +49,7 @@ impl Workspace {
                 break;
             }
         }
-        if write.by_git {
-            command.written_by_git.lock().insert(path.clone());
-        }
+        *command.claimed.lock().entry(path.clone()).or_default() |= write.by_git;
         claims.take(path, actor.item, actor.author(), file);
         self.watch.stir();
     }

@@ -111,10 +111,10 @@ impl Check<'_> {
 
     /// The file's committed versions, oldest first, if it was git that wrote it.
     fn committed_versions(&mut self, span: &Span) -> Result<Option<Vec<Option<Blob>>>> {
-        let RunningCommand { plan, git: start, written_by_git, .. } = self.command;
+        let RunningCommand { plan, git: start, .. } = self.command;
         let root = &self.ledger.workspace.root;
         let may_be_git = if plan.is_supervised {
-            written_by_git.lock().contains(&span.source)
+            self.command.was_written_by_git(&span.source)
         } else {
             plan.runs_git_discard || start.has_index_changed(root)
         };

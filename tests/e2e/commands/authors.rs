@@ -130,7 +130,7 @@ fn what_another_program_writes_beside_a_command_does_not_pass_for_its_agents_own
         while output.ends_with("is running.]") {
             output += &root.call("shell_job", json!({"id": id}));
         }
-        assert_has(&output, &["another program wrote at the same moment", FILE]);
+        assert_has(&output, &["may have written over each other", FILE]);
         let first = changes(client).into_iter().min_by_key(|change| change["id"].as_i64()).unwrap();
         assert_fits(&first, json!({"authors": [{"agentPath": "/root"}, {"kind": "external"}]}));
 
@@ -157,4 +157,59 @@ fn a_command_is_the_one_author_however_it_writes() {
     for change in changes(client) {
         assert_eq!(change["authors"].as_array().unwrap().len(), 1, "{change}");
     }
+}
+
+#[test]
+fn a_write_that_another_process_sees_first_is_not_credited_to_a_job() {
+    let Scene { root, project, .. } = &Scene::of(project());
+    root.read(FILE);
+    let id = start_job(root, "touch own; echo READY; read");
+    let second = project.serve();
+    let spawn = json!({"threadId": second.start_thread(), "taskName": "far", "message": "go"});
+    second.request("agent/spawn", spawn);
+    let reader = project.agent("/root/far");
+    reader.request();
+    // A read looks at the file at once, while a watcher waits for writes to settle.
+    project.write(FILE, lines(&[(2, "USER")]));
+    reader.read(FILE);
+    assert_eq!(root.call("shell_job", json!({"id": id, "stop": true})), format!("[Job {id} was stopped.]"));
+    assert_ok(&root.write(FILE, &lines(&[(18, "MINE")])));
+    assert_eq!(project.read(FILE), lines(&[(2, "USER"), (18, "MINE")]));
+}
+
+#[test]
+fn an_agent_with_a_job_running_is_not_at_odds_with_itself() {
+    for project in tiers() {
+        let Scene { root, client, .. } = &Scene::of(project);
+        start_job(root, "exec 9> log; echo started >&9; echo READY; read");
+        set_line(root, 2, "MINE");
+        for command in ["sed -i s/MINE/AGAIN/ f.txt", "echo x > made", "rm made"] {
+            assert_eq!(run(root, command), "[no output]", "{command}");
+        }
+        assert_no_conflict(client);
+    }
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn a_jobs_log_is_still_its_own_after_another_command_has_emptied_it() {
+    let Scene { root, client, .. } = &Scene::of(project());
+    let id = start_job(root, "exec 9>> log; echo one >&9; echo READY; read; echo two >&9");
+    run(root, ": > log");
+    let mut output = root.call("shell_job", json!({"id": id, "input": "\n"}));
+    while output.contains("is running") {
+        output = root.call("shell_job", json!({"id": id}));
+    }
+    for change in changes(client) {
+        assert_fits(&change, json!({"authors": [{"agentPath": "/root"}]}));
+    }
+}
+
+#[test]
+fn undo_does_not_follow_a_symlink_that_took_a_files_place() {
+    let scene @ Scene { root, project, client, .. } = &Scene::of(project());
+    run(root, "mv f.txt g.txt; ln -s g.txt f.txt");
+    let refusal = client.refusal("change/undo", json!({"threadId": scene.thread}));
+    assert_has(&refusal.message, &["f.txt", "symlink"]);
+    assert_eq!(project.read(FILE), lines(&[]));
 }

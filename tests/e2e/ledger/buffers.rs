@@ -202,3 +202,19 @@ fn a_save_that_is_reported_after_more_typing_is_still_the_users() {
     recorded(client, FILE);
     assert_no_conflict(client);
 }
+
+#[test]
+fn an_edit_that_only_a_buffer_holds_outlives_an_outside_write_and_the_editors_exit() {
+    let scene @ Scene { project, client, .. } = &editor_scene(project(), false);
+    let mut buffer = typing(scene);
+    begin_edit(scene, "line 18", "MINE");
+    buffer.take_edit();
+    scene.end_turn("done");
+    project.write(FILE, lines(&[(10, "OUTSIDE")]));
+    settle(project, client);
+    assert_no_conflict(client);
+    client.stop();
+    let client = &project.serve();
+    let kept = client.content(&only_conflict(client)["proposed"]);
+    assert_eq!(kept, lines(&[(2, "TYPED"), (10, "OUTSIDE"), (18, "MINE")]));
+}

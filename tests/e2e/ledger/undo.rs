@@ -90,3 +90,13 @@ fn pruning_spares_latest_versions_bases_and_open_conflicts() {
         assert_eq!(project.read(FILE), lines(&[(2, "MINE"), (9, "LATER"), (18, "AGAIN")]));
     }
 }
+
+#[test]
+fn pruning_leaves_no_turn_to_be_undone_in_part() {
+    let scene @ Scene { root, project, client, .. } = &scene();
+    root.write("a", "a\n");
+    root.write("b", "b\n");
+    client.request("change/prune", json!({"maxAgeDays": 0}));
+    assert_has(&client.refusal("change/undo", json!({"threadId": scene.thread})).message, &["no recorded"]);
+    assert!(project.exists("a") && project.exists("b"));
+}

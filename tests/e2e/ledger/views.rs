@@ -132,8 +132,9 @@ fn a_rewrite_that_would_drop_lines_never_shown_is_refused_until_they_are_read() 
     let page = |offset: usize| root.call("read_file", json!({"path": FILE, "offset": offset, "limit": 10}));
     page(1);
     assert_refused(&root.write(FILE, &numbered_lines(10)), &["not read", "from line 11"]);
-    set_line(root, 2, "MINE");
-    page(11);
+    set_line(root, 2, "MINE\nMORE");
+    assert_refused(&root.write(FILE, "short\n"), &["from line 12"]);
+    page(12);
     assert_ok(&root.write(FILE, "all new\n"));
 
     let write = json!({"path": "other", "content": "blind\n"});
@@ -165,18 +166,27 @@ fn a_forked_thread_has_the_bases_that_go_with_its_history() {
 }
 
 #[test]
-fn a_read_whose_output_a_crash_lost_vouches_for_nothing() {
+fn a_read_in_a_response_that_a_crash_cut_short_vouches_for_nothing() {
     let mut scene = scene();
     scene.project.write(FILE, lines(&[(2, "THEIRS")]));
-    scene.root.read(FILE);
-    let database = text(&scene.client.request("server/status", json!({}))["database"]).to_owned();
-    scene.client.kill();
-    // As if the process had died between the read and the storing of its output.
-    let sql = "UPDATE items SET item = json_set(item, '$.output', null) WHERE position = \
-               (SELECT max(position) FROM items WHERE item ->> 'name' = 'read_file')";
-    assert_eq!(rusqlite::Connection::open(database).unwrap().execute(sql, []), Ok(1));
+    let wait = json!({"command": "echo waiting; sleep 60"});
+    scene.root.answer(Reply::call("read_file", json!({"path": FILE})).and_call("shell", wait));
+    scene.client.wait("item/delta", json!({}));
     scene.crash_and_resume();
     scene.next_turn("go on");
     assert_ok(&scene.root.write(FILE, &lines(&[(18, "MINE")])));
     assert_eq!(scene.project.read(FILE), lines(&[(2, "THEIRS"), (18, "MINE")]));
+}
+
+#[test]
+fn a_read_counts_from_the_next_response_whatever_else_its_own_did() {
+    let Scene { root, project, .. } = &scene();
+    project.write(FILE, lines(&[(2, "THEIRS")]));
+    project.write("other", "a\nb\n");
+    let edit = |path, old| ("edit_file", json!({"path": path, "old_text": old, "new_text": "MINE"}));
+    let read = |path| ("read_file", json!({"path": path}));
+    root.calls([read(FILE), read("other"), edit(FILE, "line 18"), edit("other", "a")]);
+    for path in [FILE, "other"] {
+        assert_eq!(root.write(path, "all new\n"), format!("Updated {path}."));
+    }
 }
