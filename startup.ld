@@ -31,7 +31,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN108_?LT?toml_parser..parser..event..ValidateWhitespace?u20?as?u20?toml_parser..parser..event..EventReceiver?GT?7key_sep17h*
 .text.*_ZN108_?LT?toml_parser..parser..event..ValidateWhitespace?u20?as?u20?toml_parser..parser..event..EventReceiver?GT?7newline17h*
 .text.*_ZN108_?LT?toml_parser..parser..event..ValidateWhitespace?u20?as?u20?toml_parser..parser..event..EventReceiver?GT?9value_sep17h*
-.text.*_ZN109_?LT?hashlink..linked_hash_map..drop_value_nodes..Remainder?LT?K?C?V?GT??u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
 .text.*_ZN109_?LT?regex_automata..util..prefilter..teddy..Teddy?u20?as?u20?regex_automata..util..prefilter..PrefilterI?GT?4find17h*
 .text.*_ZN109_?LT?regex_automata..util..prefilter..teddy..Teddy?u20?as?u20?regex_automata..util..prefilter..PrefilterI?GT?7is_fast17h*
 .text.*_ZN10serde_core2de5impls87_?LT?impl?u20?serde_core..de..Deserialize?u20?for?u20?core..option..Option?LT?T?GT??GT?11deserialize17h*
@@ -50,7 +49,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN10serde_json2de21Deserializer?LT?R?GT?3end17h*
 .text.*_ZN10serde_json2de21Deserializer?LT?R?GT?5error17h*
 .text.*_ZN10serde_json2de21Deserializer?LT?R?GT?7end_map17h*
-.text.*_ZN10serde_json2de21Deserializer?LT?R?GT?7end_seq17h*
 .text.*_ZN10serde_json3raw8RawValue10from_owned17h*
 .text.*_ZN10serde_json3raw8RawValue11from_string17h*
 .text.*_ZN10serde_json3raw8RawValue13from_borrowed17h*
@@ -268,7 +266,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN12regex_syntax3hir9translate11ascii_class17h*
 .text.*_ZN12regex_syntax3hir9translate8HirFrame11unwrap_expr17h*
 .text.*_ZN12regex_syntax3hir9translate8HirFrame18unwrap_class_bytes17h*
-.text.*_ZN130_?LT?clap_builder..builder..value_parser..OsStringValueParser?u20?as?u20?clap_builder..builder..value_parser..TypedValueParser?GT?9parse_ref17h*
 .text.*_ZN137_?LT?aho_corasick..packed..teddy..builder..x86_64..SlimAVX2?LT?4_usize?GT??u20?as?u20?aho_corasick..packed..teddy..builder..SearcherT?GT?4find17h*
 .text.*_ZN142_?LT?alloc..vec..Vec?LT?T?C?A1?GT??u20?as?u20?alloc..vec..spec_extend..SpecExtend?LT?T?C?alloc..vec..into_iter..IntoIter?LT?T?C?A2?GT??GT??GT?11spec_extend17h*
 .text.*_ZN14jsonrpsee_core6server10rpc_module24RpcModule?LT?Context?GT?21register_async_method28_?u7b??u7b?closure?u7d??u7d?17h*
@@ -438,7 +435,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr102drop_in_place?LT?warpweft..server..serve..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr103drop_in_place?LT??u5b?core..option..Option?LT?clap_builder..builder..styled_str..StyledStr?GT??u5d??GT?17h*
 .text.*_ZN4core3ptr103drop_in_place?LT??u5b?indexmap..Bucket?LT?alloc..string..String?C?serde_json..value..Value?GT??u5d??GT?17h*
-.text.*_ZN4core3ptr104drop_in_place?LT?jsonrpsee_types..response..Response?LT?warpweft..protocol..method..ThreadResult?GT??GT?17h*
 .text.*_ZN4core3ptr105drop_in_place?LT?std..sync..poison..mutex..MutexGuard?LT?thread_local..thread_id..ThreadIdManager?GT??GT?17h*
 .text.*_ZN4core3ptr107drop_in_place?LT?core..cell..RefCell?LT?alloc..vec..Vec?LT?regex_syntax..ast..parse..ClassState?GT??GT??GT?17h*
 .text.*_ZN4core3ptr107drop_in_place?LT?core..cell..RefCell?LT?alloc..vec..Vec?LT?regex_syntax..ast..parse..GroupState?GT??GT??GT?17h*
@@ -447,12 +443,13 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr108drop_in_place?LT?std..sync..poison..mutex..MutexGuard?LT?tokio..runtime..blocking..pool..LockedInner?GT??GT?17h*
 .text.*_ZN4core3ptr109drop_in_place?LT??u5b??LP?warpweft..protocol..ids..ThreadId?C?warpweft..protocol..thread..Thread?RP??u5d??GT?17h*
 .text.*_ZN4core3ptr109drop_in_place?LT??u5b?alloc..vec..Vec?LT?core..option..Option?LT?alloc..sync..Arc?LT?str?GT??GT??GT??u5d??GT?17h*
-.text.*_ZN4core3ptr111drop_in_place?LT?jsonrpsee_types..response..ResponsePayload?LT?warpweft..protocol..method..ThreadResult?GT??GT?17h*
 .text.*_ZN4core3ptr111drop_in_place?LT?tokio..time..timeout..Timeout?LT?tokio_util..task..task_tracker..TaskTrackerWaitFuture?GT??GT?17h*
+.text.*_ZN4core3ptr112drop_in_place?LT??u5b??LP?warpweft..protocol..ids..ThreadId?C?warpweft..store..threads..ThreadState?RP??u5d??GT?17h*
 .text.*_ZN4core3ptr112drop_in_place?LT??u5b??LP?warpweft..store..columns..OwnerId?C?warpweft..store..owner..CommandRecord?RP??u5d??GT?17h*
 .text.*_ZN4core3ptr112drop_in_place?LT??u5b?alloc..sync..Arc?LT?tokio_util..sync..cancellation_token..tree_node..TreeNode?GT??u5d??GT?17h*
 .text.*_ZN4core3ptr112drop_in_place?LT?alloc..vec..Vec?LT?serde_spanned..spanned..Spanned?LT?alloc..borrow..Cow?LT?str?GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr112drop_in_place?LT?core..option..Option?LT?jsonrpsee_core..server..method_response..MethodResponseNotifyTx?GT??GT?17h*
+.text.*_ZN4core3ptr112drop_in_place?LT?jsonrpsee_types..response..Response?LT?warpweft..protocol..method..thread..ThreadResult?GT??GT?17h*
 .text.*_ZN4core3ptr113drop_in_place?LT??u5b??LP?warpweft..protocol..ids..ConflictId?C?warpweft..protocol..ledger..Conflict?RP??u5d??GT?17h*
 .text.*_ZN4core3ptr113drop_in_place?LT?lock_api..mutex..Mutex?LT?parking_lot..raw_mutex..RawMutex?C?warpweft..team..tree..State?GT??GT?17h*
 .text.*_ZN4core3ptr114drop_in_place?LT?alloc..boxed..Box?LT?dyn?u20?core..any..Any?u2b?core..marker..Sync?u2b?core..marker..Send?GT??GT?17h*
@@ -462,8 +459,7 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr118drop_in_place?LT?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr118drop_in_place?LT?warpweft..server..writer..write_all?LT?tokio..io..stdout..Stdout?GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr119drop_in_place?LT?core..option..Option?LT?core..option..Option?LT?regex_automata..util..prefilter..Prefilter?GT??GT??GT?17h*
-.text.*_ZN4core3ptr120drop_in_place?LT?warpweft..app..App..call?LT?warpweft..protocol..method..ThreadList?GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
-.text.*_ZN4core3ptr121drop_in_place?LT?warpweft..app..App..call?LT?warpweft..protocol..method..ThreadStart?GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
+.text.*_ZN4core3ptr119drop_in_place?LT?jsonrpsee_types..response..ResponsePayload?LT?warpweft..protocol..method..thread..ThreadResult?GT??GT?17h*
 .text.*_ZN4core3ptr122drop_in_place?LT?alloc..vec..Vec?LT?alloc..vec..Vec?LT?core..option..Option?LT?alloc..sync..Arc?LT?str?GT??GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr122drop_in_place?LT?warpweft..server..requests..Requests..start..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr123drop_in_place?LT??u5b??LP?alloc..string..String?C?alloc..sync..Arc?LT?warpweft..tools..mcp..server..Server?GT??RP??u5d??GT?17h*
@@ -472,11 +468,13 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr125drop_in_place?LT?alloc..vec..Vec?LT?alloc..sync..Arc?LT?tokio_util..sync..cancellation_token..tree_node..TreeNode?GT??GT??GT?17h*
 .text.*_ZN4core3ptr126drop_in_place?LT?alloc..vec..Vec?LT??LP?warpweft..protocol..ids..ConflictId?C?warpweft..protocol..ledger..Conflict?RP??GT??GT?17h*
 .text.*_ZN4core3ptr127drop_in_place?LT?dashmap..DashMap?LT?serde_json..value..Value?C?tokio_util..sync..cancellation_token..CancellationToken?GT??GT?17h*
+.text.*_ZN4core3ptr128drop_in_place?LT?warpweft..app..App..call?LT?warpweft..protocol..method..thread..ThreadList?GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr129drop_in_place?LT??LT?regex_automata..meta..regex..Regex?u20?as?u20?core..clone..Clone?GT?..clone..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr129drop_in_place?LT?core..iter..adapters..peekable..Peekable?LT?alloc..vec..into_iter..IntoIter?LT?alloc..string..String?GT??GT??GT?17h*
 .text.*_ZN4core3ptr129drop_in_place?LT?futures_util..future..join_all..JoinAll?LT?warpweft..shell..job..Job..ended..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
 .text.*_ZN4core3ptr129drop_in_place?LT?std..sync..mpsc..Sender?LT?core..result..Result?LT?notify_types..event..Event?C?notify..error..Error?GT??GT??GT?17h*
 .text.*_ZN4core3ptr129drop_in_place?LT?tokio_util..codec..framed_read..FramedRead?LT?tokio..io..stdin..Stdin?C?warpweft..server..frames..Frames?GT??GT?17h*
+.text.*_ZN4core3ptr129drop_in_place?LT?warpweft..app..App..call?LT?warpweft..protocol..method..thread..ThreadStart?GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr131drop_in_place?LT?dashmap..DashMap?LT?warpweft..protocol..ids..ThreadId?C?alloc..sync..Arc?LT?warpweft..team..tree..Tree?GT??GT??GT?17h*
 .text.*_ZN4core3ptr131drop_in_place?LT?tokio..time..timeout..Timeout?LT?warpweft..server..requests..Requests..finish..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
 .text.*_ZN4core3ptr133drop_in_place?LT??u5b??LP?notify..config..PathOp?C?core..result..Result?LT?std..path..PathBuf?C?notify..error..Error?GT??RP??u5d??GT?17h*
@@ -494,7 +492,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr144drop_in_place?LT?tokio..time..timeout..Timeout?LT?warpweft..app..App..shutdown..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
 .text.*_ZN4core3ptr146drop_in_place?LT?tokio_util..task..task_tracker..TrackedFuture?LT?warpweft..server..requests..Requests..start..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
 .text.*_ZN4core3ptr147drop_in_place?LT?warpweft..server..writer..write_all?LT?tokio..io..stdout..Stdout?GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
-.text.*_ZN4core3ptr148drop_in_place?LT?dashmap..DashMap?LT?warpweft..protocol..ids..ItemId?C?alloc..sync..Arc?LT?warpweft..workspace..commands..RunningCommand?GT??GT??GT?17h*
 .text.*_ZN4core3ptr149drop_in_place?LT?clap_builder..util..flat_map..FlatMap?LT?clap_builder..util..id..Id?C?clap_builder..parser..matches..matched_arg..MatchedArg?GT??GT?17h*
 .text.*_ZN4core3ptr150drop_in_place?LT?core..result..Result?LT?core..result..Result?LT??LP??RP??C?std..io..error..Error?GT??C?tokio..runtime..task..error..JoinError?GT??GT?17h*
 .text.*_ZN4core3ptr150drop_in_place?LT?regex_automata..util..pool..PoolGuard?LT?alloc..vec..Vec?LT?usize?GT??C?fn?LP??RP??u20?.?GT??u20?alloc..vec..Vec?LT?usize?GT??GT??GT?17h*
@@ -502,6 +499,7 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr157drop_in_place?LT?alloc..vec..Vec?LT?core..option..Option?LT??LP?serde_core..private..content..Content?C?serde_core..private..content..Content?RP??GT??GT??GT?17h*
 .text.*_ZN4core3ptr159drop_in_place?LT?std..sync..mpmc..counter..Counter?LT?std..sync..mpmc..list..Channel?LT?core..result..Result?LT??LP??RP??C?notify..error..Error?GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr159drop_in_place?LT?tokio..runtime..task..core..Stage?LT?warpweft..server..writer..write_all?LT?tokio..io..stdout..Stdout?GT?..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
+.text.*_ZN4core3ptr159drop_in_place?LT?warpweft..outbox..Outbox..close_and_flush?LT?core..result..Result?LT??LP??RP??C?std..io..error..Error?GT??GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr164drop_in_place?LT?tokio..time..timeout..Timeout?LT?tokio..runtime..task..join..JoinHandle?LT?core..result..Result?LT??LP??RP??C?std..io..error..Error?GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr168drop_in_place?LT?alloc..boxed..Box?LT?dyn?u20?core..iter..traits..iterator..Iterator?u2b?Item?u20??u3d??u20?clap_builder..builder..possible_value..PossibleValue?GT??GT?17h*
 .text.*_ZN4core3ptr168drop_in_place?LT?core..iter..adapters..flatten..Flatten?LT?alloc..vec..into_iter..IntoIter?LT?alloc..vec..Vec?LT?clap_builder..util..any_value..AnyValue?GT??GT??GT??GT?17h*
@@ -542,19 +540,17 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr268drop_in_place?LT?tokio..runtime..task..core..Stage?LT?tokio..runtime..blocking..task..BlockingTask?LT??LT?tokio..io..blocking..Blocking?LT?std..io..stdio..Stdout?GT??u20?as?u20?tokio..io..async_write..AsyncWrite?GT?..poll_flush..?u7b??u7b?closure?u7d??u7d??GT??GT??GT?17h*
 .text.*_ZN4core3ptr273drop_in_place?LT?dashmap..DashMap?LT?warpweft..protocol..ids..ThreadId?C?futures_util..future..future..shared..Shared?LT?core..pin..Pin?LT?alloc..boxed..Box?LT?dyn?u20?core..future..future..Future?u2b?Output?u20??u3d??u20??LP??RP??u2b?core..marker..Send?GT??GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr276drop_in_place?LT??u5b?crossbeam_utils..cache_padded..CachePadded?LT?lock_api..rwlock..RwLock?LT?dashmap..lock..RawRwLock?C?hashbrown..raw..inner..RawTable?LT??LP?u32?C?dashmap..util..SharedValue?LT?alloc..sync..Arc?LT?warpweft..shell..job..Job?GT??GT??RP??GT??GT??GT??u5d??GT?17h*
-.text.*_ZN4core3ptr276drop_in_place?LT?core..iter..adapters..map..Map?LT?core..iter..adapters..flatten..Flatten?LT?core..result..IntoIter?LT?alloc..vec..Vec?LT?warpweft..protocol..ledger..Conflict?GT??GT??GT??C?warpweft..server..diagnostics..Diagnostics..follow..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
 .text.*_ZN4core3ptr303drop_in_place?LT??u5b?crossbeam_utils..cache_padded..CachePadded?LT?lock_api..rwlock..RwLock?LT?dashmap..lock..RawRwLock?C?hashbrown..raw..inner..RawTable?LT??LP?serde_json..value..Value?C?dashmap..util..SharedValue?LT?tokio_util..sync..cancellation_token..CancellationToken?GT??RP??GT??GT??GT??u5d??GT?17h*
 .text.*_ZN4core3ptr307drop_in_place?LT??u5b?crossbeam_utils..cache_padded..CachePadded?LT?lock_api..rwlock..RwLock?LT?dashmap..lock..RawRwLock?C?hashbrown..raw..inner..RawTable?LT??LP?warpweft..protocol..ids..ThreadId?C?dashmap..util..SharedValue?LT?alloc..sync..Arc?LT?warpweft..team..tree..Tree?GT??GT??RP??GT??GT??GT??u5d??GT?17h*
-.text.*_ZN4core3ptr308drop_in_place?LT?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..ThreadStart?C?warpweft..protocol..method..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr310drop_in_place?LT?core..option..Option?LT?alloc..boxed..Box?LT?std..collections..hash..map..HashMap?LT?core..any..TypeId?C?alloc..boxed..Box?LT?dyn?u20?http..extensions..AnyClone?u2b?core..marker..Sync?u2b?core..marker..Send?GT??C?core..hash..BuildHasherDefault?LT?http..extensions..IdHasher?GT??GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr313drop_in_place?LT??u5b?crossbeam_utils..cache_padded..CachePadded?LT?lock_api..rwlock..RwLock?LT?dashmap..lock..RawRwLock?C?hashbrown..raw..inner..RawTable?LT??LP?u64?C?dashmap..util..SharedValue?LT?tokio..sync..oneshot..Sender?LT?alloc..boxed..Box?LT?serde_json..raw..RawValue?GT??GT??GT??RP??GT??GT??GT??u5d??GT?17h*
 .text.*_ZN4core3ptr314drop_in_place?LT?core..iter..adapters..flatten..FlatMap?LT?core..slice..iter..Iter?LT?warpweft..protocol..ids..ThreadId?GT??C?alloc..vec..Vec?LT?alloc..sync..Arc?LT?warpweft..shell..job..Job?GT??GT??C?warpweft..team..stop..?LT?impl?u20?warpweft..team..tree..Tree?GT?..end_turns..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
 .text.*_ZN4core3ptr318drop_in_place?LT?tokio..runtime..task..core..Cell?LT?tokio..runtime..blocking..task..BlockingTask?LT??LT?tokio..io..blocking..Blocking?LT?std..io..stdio..Stdin?GT??u20?as?u20?tokio..io..async_read..AsyncRead?GT?..poll_read..?u7b??u7b?closure?u7d??u7d??GT??C?tokio..runtime..blocking..schedule..BlockingSchedule?GT??GT?17h*
 .text.*_ZN4core3ptr321drop_in_place?LT?futures_util..future..future..catch_unwind..CatchUnwind?LT?core..panic..unwind_safe..AssertUnwindSafe?LT?core..pin..Pin?LT?alloc..boxed..Box?LT?dyn?u20?core..future..future..Future?u2b?Output?u20??u3d??u20?jsonrpsee_core..server..method_response..MethodResponse?u2b?core..marker..Send?GT??GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr322drop_in_place?LT?tokio..runtime..task..core..Cell?LT?tokio..runtime..blocking..task..BlockingTask?LT??LT?tokio..io..blocking..Blocking?LT?std..io..stdio..Stdout?GT??u20?as?u20?tokio..io..async_write..AsyncWrite?GT?..poll_flush..?u7b??u7b?closure?u7d??u7d??GT??C?tokio..runtime..blocking..schedule..BlockingSchedule?GT??GT?17h*
-.text.*_ZN4core3ptr324drop_in_place?LT??u5b?crossbeam_utils..cache_padded..CachePadded?LT?lock_api..rwlock..RwLock?LT?dashmap..lock..RawRwLock?C?hashbrown..raw..inner..RawTable?LT??LP?warpweft..protocol..ids..ItemId?C?dashmap..util..SharedValue?LT?alloc..sync..Arc?LT?warpweft..workspace..commands..RunningCommand?GT??GT??RP??GT??GT??GT??u5d??GT?17h*
+.text.*_ZN4core3ptr324drop_in_place?LT?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadStart?C?warpweft..protocol..method..thread..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr325drop_in_place?LT?tokio..runtime..task..core..Stage?LT?tokio..runtime..blocking..task..BlockingTask?LT?warpweft..workspace..Workspace..run?LT??LP??RP??C?warpweft..acp..folder..Folder..went_quiet..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT??GT??GT?17h*
-.text.*_ZN4core3ptr339drop_in_place?LT?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
+.text.*_ZN4core3ptr347drop_in_place?LT?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr361drop_in_place?LT?regex_automata..util..pool..Pool?LT?regex_automata..meta..regex..Cache?C?alloc..boxed..Box?LT?dyn?u20?core..ops..function..Fn?LT??LP??RP??GT??u2b?Output?u20??u3d??u20?regex_automata..meta..regex..Cache?u2b?core..marker..Sync?u2b?core..panic..unwind_safe..UnwindSafe?u2b?core..marker..Send?u2b?core..panic..unwind_safe..RefUnwindSafe?GT??GT??GT?17h*
 .text.*_ZN4core3ptr364drop_in_place?LT?core..iter..adapters..chain..Chain?LT?core..iter..adapters..map..Map?LT?core..slice..iter..Iter?LT?inotify..events..Event?LT?std..ffi..os_str..OsString?GT??GT??C?notify..inotify..EventLoop..handle_inotify..?u7b??u7b?closure?u7d??u7d??GT??C?core..iter..adapters..flatten..Flatten?LT?core..option..IntoIter?LT?inotify..events..Events?GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr36drop_in_place?LT?zstd_safe..CCtx?GT?17h*
@@ -570,7 +566,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr40drop_in_place?LT?rusqlite..row..Rows?GT?17h*
 .text.*_ZN4core3ptr41drop_in_place?LT?globset..glob..Token?GT?17h*
 .text.*_ZN4core3ptr41drop_in_place?LT?ignore..types..Types?GT?17h*
-.text.*_ZN4core3ptr41drop_in_place?LT?rusqlite..Connection?GT?17h*
 .text.*_ZN4core3ptr42drop_in_place?LT?globset..glob..Tokens?GT?17h*
 .text.*_ZN4core3ptr42drop_in_place?LT?std..io..error..Error?GT?17h*
 .text.*_ZN4core3ptr43drop_in_place?LT?ignore..walk..DirEntry?GT?17h*
@@ -578,7 +573,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr43drop_in_place?LT?regex_syntax..hir..Hir?GT?17h*
 .text.*_ZN4core3ptr43drop_in_place?LT?rusqlite..error..Error?GT?17h*
 .text.*_ZN4core3ptr43drop_in_place?LT?warpweft..shell..Shell?GT?17h*
-.text.*_ZN4core3ptr43drop_in_place?LT?warpweft..store..Store?GT?17h*
 .text.*_ZN4core3ptr449drop_in_place?LT??u5b?crossbeam_utils..cache_padded..CachePadded?LT?lock_api..rwlock..RwLock?LT?dashmap..lock..RawRwLock?C?hashbrown..raw..inner..RawTable?LT??LP?warpweft..protocol..ids..ThreadId?C?dashmap..util..SharedValue?LT?futures_util..future..future..shared..Shared?LT?core..pin..Pin?LT?alloc..boxed..Box?LT?dyn?u20?core..future..future..Future?u2b?Output?u20??u3d??u20??LP??RP??u2b?core..marker..Send?GT??GT??GT??GT??RP??GT??GT??GT??u5d??GT?17h*
 .text.*_ZN4core3ptr44drop_in_place?LT?tokio..io..stdin..Stdin?GT?17h*
 .text.*_ZN4core3ptr45drop_in_place?LT?ignore..dir..IgnoreInner?GT?17h*
@@ -612,7 +606,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr51drop_in_place?LT?rusqlite_migration..Migrations?GT?17h*
 .text.*_ZN4core3ptr51drop_in_place?LT?tokio..runtime..signal..Driver?GT?17h*
 .text.*_ZN4core3ptr51drop_in_place?LT?warpweft..team..registry..Node?GT?17h*
-.text.*_ZN4core3ptr51drop_in_place?LT?warpweft..workspace..Workspace?GT?17h*
 .text.*_ZN4core3ptr52drop_in_place?LT??u5b?globset..glob..Tokens?u5d??GT?17h*
 .text.*_ZN4core3ptr52drop_in_place?LT?clap_builder..builder..arg..Arg?GT?17h*
 .text.*_ZN4core3ptr52drop_in_place?LT?ignore..incremental..RootIgnore?GT?17h*
@@ -669,7 +662,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr60drop_in_place?LT?clap_builder..builder..command..Command?GT?17h*
 .text.*_ZN4core3ptr60drop_in_place?LT?regex_automata..meta..regex..RegexInfoI?GT?17h*
 .text.*_ZN4core3ptr60drop_in_place?LT?tokio..runtime..scheduler..defer..Defer?GT?17h*
-.text.*_ZN4core3ptr60drop_in_place?LT?warpweft..workspace..commands..Commands?GT?17h*
 .text.*_ZN4core3ptr61drop_in_place?LT?alloc..vec..Vec?LT?walkdir..Ancestor?GT??GT?17h*
 .text.*_ZN4core3ptr61drop_in_place?LT?regex_syntax..hir..translate..Translator?GT?17h*
 .text.*_ZN4core3ptr62drop_in_place?LT??u5b?regex_syntax..ast..ClassSetItem?u5d??GT?17h*
@@ -681,6 +673,7 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr63drop_in_place?LT?alloc..vec..Vec?LT?globset..glob..Glob?GT??GT?17h*
 .text.*_ZN4core3ptr63drop_in_place?LT?clap_builder..builder..arg_group..ArgGroup?GT?17h*
 .text.*_ZN4core3ptr63drop_in_place?LT?regex_syntax..hir..literal..PreferenceTrie?GT?17h*
+.text.*_ZN4core3ptr63drop_in_place?LT?warpweft..server..diagnostics..Diagnostics?GT?17h*
 .text.*_ZN4core3ptr64drop_in_place?LT?jsonrpsee_core..server..rpc_module..Methods?GT?17h*
 .text.*_ZN4core3ptr64drop_in_place?LT?regex_automata..meta..wrappers..PikeVMCache?GT?17h*
 .text.*_ZN4core3ptr65drop_in_place?LT??u5b?warpweft..protocol..thread..Thread?u5d??GT?17h*
@@ -713,7 +706,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr68drop_in_place?LT?alloc..vec..Vec?LT?serde_json..value..Value?GT??GT?17h*
 .text.*_ZN4core3ptr68drop_in_place?LT?regex_automata..nfa..thompson..builder..Builder?GT?17h*
 .text.*_ZN4core3ptr68drop_in_place?LT?tokio..runtime..scheduler..current_thread..Core?GT?17h*
-.text.*_ZN4core3ptr69drop_in_place?LT??u5b?warpweft..store..threads..ThreadRecord?u5d??GT?17h*
 .text.*_ZN4core3ptr69drop_in_place?LT?alloc..vec..Vec?LT?alloc..vec..Vec?LT?u8?GT??GT??GT?17h*
 .text.*_ZN4core3ptr69drop_in_place?LT?clap_builder..builder..value_parser..ValueParser?GT?17h*
 .text.*_ZN4core3ptr69drop_in_place?LT?core..option..Option?LT?ignore..walk..Sorter?GT??GT?17h*
@@ -754,12 +746,12 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr76drop_in_place?LT?tokio..signal..make_future..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr76drop_in_place?LT?tokio_util..sync..cancellation_token..CancellationToken?GT?17h*
 .text.*_ZN4core3ptr77drop_in_place?LT?warpweft..cli..Command..run..?u7b??u7b?closure?u7d??u7d??GT?17h*
-.text.*_ZN4core3ptr781drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT?warpweft..protocol..method..Sent?C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..AgentSend?C?warpweft..protocol..method..Sent?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..AgentSend?C?warpweft..protocol..method..Sent?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr78drop_in_place?LT??u5b?regex_automata..util..determinize..state..State?u5d??GT?17h*
 .text.*_ZN4core3ptr78drop_in_place?LT?alloc..vec..Vec?LT?warpweft..protocol..thread..Thread?GT??GT?17h*
 .text.*_ZN4core3ptr79drop_in_place?LT?alloc..boxed..Box?LT?regex_syntax..ast..ClassBracketed?GT??GT?17h*
 .text.*_ZN4core3ptr79drop_in_place?LT?alloc..vec..Vec?LT??LP?alloc..string..String?C?i64?RP??GT??GT?17h*
 .text.*_ZN4core3ptr79drop_in_place?LT?alloc..vec..Vec?LT?regex_syntax..hir..literal..Literal?GT??GT?17h*
+.text.*_ZN4core3ptr807drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT?warpweft..protocol..check..Checkup?C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..server..ServerCheck?C?warpweft..protocol..check..Checkup?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..server..ServerCheck?C?warpweft..protocol..check..Checkup?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr80drop_in_place?LT??u5b?alloc..sync..Arc?LT?warpweft..shell..job..Job?GT??u5d??GT?17h*
 .text.*_ZN4core3ptr80drop_in_place?LT?warpweft..outbox..Outbox..take..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr80drop_in_place?LT?warpweft..team..Team..shutdown..?u7b??u7b?closure?u7d??u7d??GT?17h*
@@ -767,7 +759,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr81drop_in_place?LT?alloc..vec..Vec?LT?warpweft..store..owner..CommandRecord?GT??GT?17h*
 .text.*_ZN4core3ptr82drop_in_place?LT?alloc..vec..Vec?LT?ignore..incremental..IncrementalIgnore?GT??GT?17h*
 .text.*_ZN4core3ptr82drop_in_place?LT?alloc..vec..Vec?LT?warpweft..workspace..observe..Sighting?GT??GT?17h*
-.text.*_ZN4core3ptr838drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT?warpweft..protocol..method..ThreadResult?C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..ThreadStart?C?warpweft..protocol..method..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..ThreadStart?C?warpweft..protocol..method..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr83drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..builder..command..Command?GT??GT?17h*
 .text.*_ZN4core3ptr83drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..util..any_value..AnyValue?GT??GT?17h*
 .text.*_ZN4core3ptr84drop_in_place?LT?alloc..vec..Vec?LT??LP?i32?C?signal_hook_registry..Slot?RP??GT??GT?17h*
@@ -778,24 +769,23 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3ptr86drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..builder..arg_group..ArgGroup?GT??GT?17h*
 .text.*_ZN4core3ptr86drop_in_place?LT?regex_automata..dfa..dense..DFA?LT?alloc..vec..Vec?LT?u32?GT??GT??GT?17h*
 .text.*_ZN4core3ptr86drop_in_place?LT?warpweft..server..session..shut_down..?u7b??u7b?closure?u7d??u7d??GT?17h*
+.text.*_ZN4core3ptr878drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT?warpweft..protocol..method..thread..ThreadResult?C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadStart?C?warpweft..protocol..method..thread..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadStart?C?warpweft..protocol..method..thread..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr88drop_in_place?LT?alloc..vec..Vec?LT?alloc..vec..Vec?LT?alloc..string..String?GT??GT??GT?17h*
 .text.*_ZN4core3ptr89drop_in_place?LT?std..sync..once_lock..OnceLock?LT?warpweft..server..client..Peer?GT??GT?17h*
 .text.*_ZN4core3ptr89drop_in_place?LT?warpweft..server..session..Session..end..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr90drop_in_place?LT?slab..Slab?LT?core..option..Option?LT?core..task..wake..Waker?GT??GT??GT?17h*
-.text.*_ZN4core3ptr91drop_in_place?LT?core..cell..RefCell?LT?rusqlite..inner_connection..InnerConnection?GT??GT?17h*
 .text.*_ZN4core3ptr91drop_in_place?LT?core..result..Result?LT?std..path..PathBuf?C?std..io..error..Error?GT??GT?17h*
 .text.*_ZN4core3ptr92drop_in_place?LT?alloc..vec..Vec?LT?regex_automata..nfa..thompson..range_trie..State?GT??GT?17h*
 .text.*_ZN4core3ptr92drop_in_place?LT?clap_builder..util..graph..ChildGraph?LT?clap_builder..util..id..Id?GT??GT?17h*
-.text.*_ZN4core3ptr932drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr93drop_in_place?LT?alloc..boxed..Box?LT?tokio..runtime..scheduler..current_thread..Core?GT??GT?17h*
 .text.*_ZN4core3ptr93drop_in_place?LT?alloc..vec..Vec?LT?alloc..sync..Arc?LT?warpweft..shell..job..Job?GT??GT??GT?17h*
 .text.*_ZN4core3ptr93drop_in_place?LT?alloc..vec..Vec?LT?alloc..vec..Vec?LT?std..ffi..os_str..OsString?GT??GT??GT?17h*
 .text.*_ZN4core3ptr93drop_in_place?LT?alloc..vec..Vec?LT?regex_automata..nfa..thompson..compiler..Utf8Node?GT??GT?17h*
 .text.*_ZN4core3ptr93drop_in_place?LT?indexmap..Bucket?LT?alloc..string..String?C?serde_json..value..Value?GT??GT?17h*
 .text.*_ZN4core3ptr93drop_in_place?LT?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??GT?17h*
+.text.*_ZN4core3ptr948drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr94drop_in_place?LT?alloc..collections..vec_deque..VecDeque?LT?warpweft..outbox..Outgoing?GT??GT?17h*
 .text.*_ZN4core3ptr94drop_in_place?LT?alloc..vec..Vec?LT?alloc..sync..Arc?LT?warpweft..team..tree..Tree?GT??GT??GT?17h*
-.text.*_ZN4core3ptr96drop_in_place?LT??LP?alloc..sync..Arc?LT?str?GT??C?rusqlite..raw_statement..RawStatement?RP??GT?17h*
 .text.*_ZN4core3ptr96drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..builder..possible_value..PossibleValue?GT??GT?17h*
 .text.*_ZN4core3ptr96drop_in_place?LT?alloc..vec..Vec?LT?regex_automata..nfa..thompson..map..Utf8BoundedEntry?GT??GT?17h*
 .text.*_ZN4core3ptr97drop_in_place?LT?core..option..Option?LT?clap_builder..builder..value_parser..ValueParser?GT??GT?17h*
@@ -808,7 +798,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN4core3str7pattern14TwoWaySearcher4next17h*
 .text.*_ZN4core4hash11BuildHasher8hash_one17h*
 .text.*_ZN4core4iter6traits8iterator8Iterator3nth17h*
-.text.*_ZN4core4iter8adapters11try_process17h*
 .text.*_ZN4core5array75_?LT?impl?u20?core..default..Default?u20?for?u20??u5b?T?u3b??u20?8?u5d??GT?7default17h*
 .text.*_ZN4core5slice4sort6shared9smallsort11insert_tail17h*
 .text.*_ZN4core5slice4sort6shared9smallsort12sort4_stable17h*
@@ -830,6 +819,7 @@ SECTIONS { .text.startup : {
 .text.*_ZN4uuid2v728_?LT?impl?u20?uuid..Uuid?GT?6now_v717h*
 .text.*_ZN4uuid3fmt59_?LT?impl?u20?core..fmt..Display?u20?for?u20?uuid..Uuid?GT?3fmt17h*
 .text.*_ZN4uuid8external13serde_support67_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?uuid..Uuid?GT?9serialize17h*
+.text.*_ZN4zstd17vec_with_capacity17h*
 .text.*_ZN50_?LT?T?u20?as?u20?alloc..string..SpecExtendStr?GT?16spec_extend_into17h*
 .text.*_ZN52_?LT?std..path..Path?u20?as?u20?core..hash..Hash?GT?4hash17h*
 .text.*_ZN53_?LT?T?u20?as?u20?core..slice..cmp..SliceContains?GT?14slice_contains17h*
@@ -858,7 +848,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN5alloc11collections9vec_deque21VecDeque?LT?T?C?A?GT?4grow17h*
 .text.*_ZN5alloc11collections9vec_deque21VecDeque?LT?T?C?A?GT?9pop_front17h*
 .text.*_ZN5alloc3vec16Vec?LT?T?C?A?GT?11extend_with17h*
-.text.*_ZN5alloc3vec16Vec?LT?T?C?A?GT?11try_reserve17h*
 .text.*_ZN5alloc3vec16Vec?LT?T?C?A?GT?13shrink_to_fit17h*
 .text.*_ZN5alloc3vec16Vec?LT?T?C?A?GT?14extend_trusted17h*
 .text.*_ZN5alloc3vec16Vec?LT?T?C?A?GT?16extend_desugared17h*
@@ -910,7 +899,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN5tokio4sync7oneshot7channel17h*
 .text.*_ZN5tokio4time5sleep5Sleep11new_timeout17h*
 .text.*_ZN5tokio4time7timeout10poll_delay17h*
-.text.*_ZN5tokio4time7timeout7timeout17h*
 .text.*_ZN5tokio4util11linked_list19LinkedList?LT?L?GT?10push_front17h*
 .text.*_ZN5tokio4util11linked_list19LinkedList?LT?L?GT?6remove17h*
 .text.*_ZN5tokio4util4rand2rt16RngSeedGenerator9next_seed17h*
@@ -930,6 +918,7 @@ SECTIONS { .text.startup : {
 .text.*_ZN5tokio7runtime4task3raw7dealloc17h*
 .text.*_ZN5tokio7runtime4task3raw8schedule17h*
 .text.*_ZN5tokio7runtime4task4core17Cell?LT?T?C?S?GT?3new17h*
+.text.*_ZN5tokio7runtime4task4core17Core?LT?T?C?S?GT?4poll17h*
 .text.*_ZN5tokio7runtime4task4core17Core?LT?T?C?S?GT?9set_stage17h*
 .text.*_ZN5tokio7runtime4task4list19OwnedTasks?LT?S?GT?10bind_inner17h*
 .text.*_ZN5tokio7runtime4task5state5State18transition_to_idle17h*
@@ -943,7 +932,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN5tokio7runtime4task5waker11wake_by_val17h*
 .text.*_ZN5tokio7runtime4task7harness14set_join_waker17h*
 .text.*_ZN5tokio7runtime4task7harness15can_read_output17h*
-.text.*_ZN5tokio7runtime4task7harness20Harness?LT?T?C?S?GT?10poll_inner17h*
 .text.*_ZN5tokio7runtime4task7harness20Harness?LT?T?C?S?GT?7dealloc17h*
 .text.*_ZN5tokio7runtime4task7harness20Harness?LT?T?C?S?GT?8complete17h*
 .text.*_ZN5tokio7runtime4task7harness52_?LT?impl?u20?tokio..runtime..task..raw..RawTask?GT?14drop_reference17h*
@@ -1065,6 +1053,7 @@ SECTIONS { .text.startup : {
 .text.*_ZN76_?LT?serde_json..raw..BoxedFromString?u20?as?u20?serde_core..de..Visitor?GT?9visit_str17h*
 .text.*_ZN76_?LT?std..sync..mpmc..Receiver?LT?T?GT??u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
 .text.*_ZN76_?LT?walkdir..IntoIter?u20?as?u20?core..iter..traits..iterator..Iterator?GT?4next17h*
+.text.*_ZN76_?LT?warpweft..store..threads..ThreadState?u20?as?u20?core..clone..Clone?GT?5clone17h*
 .text.*_ZN77_?LT?alloc..raw_vec..RawVec?LT?T?C?A?GT??u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
 .text.*_ZN77_?LT?tokio..runtime..task..Task?LT?S?GT??u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
 .text.*_ZN77_?LT?tokio..task..coop..RestoreOnPending?u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
@@ -1106,7 +1095,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN80_?LT?serde_core..de..impls..StringVisitor?u20?as?u20?serde_core..de..Visitor?GT?9visit_str17h*
 .text.*_ZN80_?LT?serde_json..de..MapAccess?LT?R?GT??u20?as?u20?serde_core..de..MapAccess?GT?13next_key_seed12has_next_key17h*
 .text.*_ZN80_?LT?serde_json..de..MapAccess?LT?R?GT??u20?as?u20?serde_core..de..MapAccess?GT?15next_value_seed17h*
-.text.*_ZN80_?LT?serde_json..de..SeqAccess?LT?R?GT??u20?as?u20?serde_core..de..SeqAccess?GT?17next_element_seed16has_next_element17h*
 .text.*_ZN80_?LT?tokio..io..stdout..Stdout?u20?as?u20?tokio..io..async_write..AsyncWrite?GT?10poll_flush17h*
 .text.*_ZN81_?LT?std..io..default_write_fmt..Adapter?LT?T?GT??u20?as?u20?core..fmt..Write?GT?9write_str17h*
 .text.*_ZN82_?LT?hashbrown..raw..RawIntoIter?LT?T?C?A?GT??u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
@@ -1124,7 +1112,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN86_?LT?serde_json..value..ser..SerializeMap?u20?as?u20?serde_core..ser..SerializeMap?GT?15serialize_value17h*
 .text.*_ZN86_?LT?serde_json..value..ser..SerializeMap?u20?as?u20?serde_core..ser..SerializeMap?GT?3end17h*
 .text.*_ZN87_?LT?T?u20?as?u20?alloc..slice..?LT?impl?u20??u5b?T?u5d??GT?..to_vec_in..ConvertVec?GT?6to_vec17h*
-.text.*_ZN87_?LT?tokio..time..timeout..Timeout?LT?T?GT??u20?as?u20?core..future..future..Future?GT?4poll17h*
 .text.*_ZN88_?LT?warpweft..server..frames..Frames?u20?as?u20?tokio_util..codec..decoder..Decoder?GT?6decode17h*
 .text.*_ZN89_?LT?tracing_subscriber..filter..directive..StaticDirective?u20?as?u20?core..cmp..Ord?GT?3cmp17h*
 .text.*_ZN8foldhash15hash_bytes_long17h*
@@ -1151,6 +1138,8 @@ SECTIONS { .text.startup : {
 .text.*_ZN8rusqlite9statement9Statement9value_ref17h*
 .text.*_ZN8simdutf814implementation3x864avx220validate_utf8_compat17h*
 .text.*_ZN8simdutf814implementation7helpers48memcpy_unaligned_nonoverlapping_inline_opt_lt_6417h*
+.text.*_ZN8warpweft10repository10git_folder17h*
+.text.*_ZN8warpweft10repository9work_tree17h*
 .text.*_ZN8warpweft2os5files6system10open_plain17h*
 .text.*_ZN8warpweft3app3App4call28_?u7b??u7b?closure?u7d??u7d?17h*
 .text.*_ZN8warpweft3app3App4open17h*
@@ -1194,7 +1183,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN8warpweft5store7columns93_?LT?impl?u20?rusqlite..types..to_sql..ToSql?u20?for?u20?warpweft..protocol..ids..Version?GT?6to_sql17h*
 .text.*_ZN8warpweft5store7columns94_?LT?impl?u20?rusqlite..types..to_sql..ToSql?u20?for?u20?warpweft..protocol..ids..ChangeId?GT?6to_sql17h*
 .text.*_ZN8warpweft5store7threads37_?LT?impl?u20?warpweft..store..Db?GT?13insert_thread17h*
-.text.*_ZN8warpweft5store7threads5parse17h*
 .text.*_ZN8warpweft5store9conflicts37_?LT?impl?u20?warpweft..store..Db?GT?9conflicts17h*
 .text.*_ZN8warpweft6config4home4Home2at17h*
 .text.*_ZN8warpweft6config4home4Home4find17h*
@@ -1202,13 +1190,13 @@ SECTIONS { .text.startup : {
 .text.*_ZN8warpweft6config4load42_?LT?impl?u20?warpweft..config..Config?GT?4read17h*
 .text.*_ZN8warpweft6config4load5parse17h*
 .text.*_ZN8warpweft6config5trust46_?LT?impl?u20?warpweft..config..home..Home?GT?10trust_file17h*
+.text.*_ZN8warpweft6outbox6Outbox15close_and_flush28_?u7b??u7b?closure?u7d??u7d?17h*
 .text.*_ZN8warpweft6outbox6Outbox4push17h*
 .text.*_ZN8warpweft6outbox6Outbox4room28_?u7b??u7b?closure?u7d??u7d?17h*
 .text.*_ZN8warpweft6outbox6Outbox4take28_?u7b??u7b?closure?u7d??u7d?17h*
 .text.*_ZN8warpweft6outbox6Outbox5close17h*
 .text.*_ZN8warpweft6outbox6Outbox7is_full17h*
 .text.*_ZN8warpweft6outbox6Outbox9make_room17h*
-.text.*_ZN8warpweft6server11diagnostics11Diagnostics6follow17h*
 .text.*_ZN8warpweft6server7message6Params4json17h*
 .text.*_ZN8warpweft6server7message8response17h*
 .text.*_ZN8warpweft6server7methods7Methods3new17h*
@@ -1233,7 +1221,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN8warpweft9workspace5watch4scan12record_files17h*
 .text.*_ZN8warpweft9workspace5watch4scan7Scanner10moved_head17h*
 .text.*_ZN8warpweft9workspace5watch4scan7Scanner4scan17h*
-.text.*_ZN8warpweft9workspace5watch7Signals8set_mode17h*
 .text.*_ZN8warpweft9workspace5watch7ignores11is_plumbing17h*
 .text.*_ZN8warpweft9workspace5watch7ignores48_?LT?impl?u20?warpweft..workspace..Workspace?GT?10is_ignored17h*
 .text.*_ZN8warpweft9workspace5watch7ignores48_?LT?impl?u20?warpweft..workspace..Workspace?GT?4walk17h*
@@ -1241,14 +1228,13 @@ SECTIONS { .text.startup : {
 .text.*_ZN8warpweft9workspace5watch7listing12known_stamps17h*
 .text.*_ZN8warpweft9workspace5watch7listing4list17h*
 .text.*_ZN8warpweft9workspace5watch7listing4list28_?u7b??u7b?closure?u7d??u7d?17h*
+.text.*_ZN8warpweft9workspace5watch7signals7Signals8set_mode17h*
 .text.*_ZN8warpweft9workspace6ledger48_?LT?impl?u20?warpweft..workspace..Workspace?GT?15conflicts_by_id17h*
 .text.*_ZN8warpweft9workspace6ledger48_?LT?impl?u20?warpweft..workspace..Workspace?GT?4lock17h*
 .text.*_ZN8warpweft9workspace7buffers48_?LT?impl?u20?warpweft..workspace..Workspace?GT?13attach_editor17h*
 .text.*_ZN8warpweft9workspace7buffers7Buffers8saw_disk17h*
 .text.*_ZN8warpweft9workspace7observe48_?LT?impl?u20?warpweft..workspace..Workspace?GT?5sight17h*
-.text.*_ZN8warpweft9workspace7observe53_?LT?impl?u20?warpweft..workspace..ledger..Ledger?GT?6record17h*
-.text.*_ZN8warpweft9workspace8commands3git10git_folder17h*
-.text.*_ZN8warpweft9workspace8commands3git9work_tree17h*
+.text.*_ZN8warpweft9workspace7observe53_?LT?impl?u20?warpweft..workspace..ledger..Ledger?GT?10record_all17h*
 .text.*_ZN8warpweft9workspace8commands7orphans48_?LT?impl?u20?warpweft..workspace..Workspace?GT?13check_orphans17h*
 .text.*_ZN8warpweft9workspace9Workspace4open17h*
 .text.*_ZN90_?LT?core..str..iter..Split?LT?P?GT??u20?as?u20?core..iter..traits..iterator..Iterator?GT?4next17h*
@@ -1277,7 +1263,6 @@ SECTIONS { .text.startup : {
 .text.*_ZN97_?LT?toml..de..deserializer..value..ValueDeserializer?u20?as?u20?serde_core..de..Deserializer?GT?18deserialize_option17h*
 .text.*_ZN97_?LT?toml..de..deserializer..value..ValueDeserializer?u20?as?u20?serde_core..de..Deserializer?GT?18deserialize_struct17h*
 .text.*_ZN98_?LT??RF?mut?u20?serde_json..de..Deserializer?LT?R?GT??u20?as?u20?serde_core..de..Deserializer?GT?15deserialize_any17h*
-.text.*_ZN98_?LT??RF?mut?u20?serde_json..de..Deserializer?LT?R?GT??u20?as?u20?serde_core..de..Deserializer?GT?15deserialize_seq17h*
 .text.*_ZN98_?LT??RF?mut?u20?serde_json..de..Deserializer?LT?R?GT??u20?as?u20?serde_core..de..Deserializer?GT?15deserialize_str17h*
 .text.*_ZN98_?LT??RF?mut?u20?serde_json..de..Deserializer?LT?R?GT??u20?as?u20?serde_core..de..Deserializer?GT?16deserialize_bool17h*
 .text.*_ZN98_?LT??RF?mut?u20?serde_json..de..Deserializer?LT?R?GT??u20?as?u20?serde_core..de..Deserializer?GT?18deserialize_struct17h*

@@ -120,8 +120,10 @@ impl Reading {
             Some(UnreadLines { of, lines }) => moved_ranges(&lines, Some(&db.blob(of)?), Some(file)),
             None => return Ok(()),
         };
+        // A line too long to show whole can never be shown better.
+        let shown_end = self.shown.end.max(self.shown.start + 1);
         let sides = unread.into_iter().flat_map(|LineRange { start, end }| {
-            [(start, end.min(self.shown.start)), (start.max(self.shown.end), end.min(self.line_count))]
+            [(start, end.min(self.shown.start)), (start.max(shown_end), end.min(self.line_count))]
         });
         let lines: Vec<_> =
             sides.filter(|(start, end)| start < end).map(|(start, end)| LineRange { start, end }).collect();
