@@ -8,6 +8,15 @@ pub use system::*;
 
 use crate::protocol::Timestamp;
 
+/// The standard library's stdout would send a message's header and its body in separate writes.
+pub fn unbuffered_stdout() -> io::Result<File> {
+    #[cfg(unix)]
+    let own = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let own = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    own.map(File::from)
+}
+
 /// Swaps two files in three renames, for a file system that cannot do it in one.
 fn exchange_in_steps(a: &Path, b: &Path) -> io::Result<()> {
     let aside = b.with_extension("aside.warpweft-tmp");

@@ -34,13 +34,16 @@ impl Methods {
     fn add<P, R, F>(&mut self, name: &'static str, handle: fn(P, Arc<App>) -> F)
     where
         P: DeserializeOwned + Send + 'static,
-        R: Serialize + Clone + 'static,
+        R: Serialize + 'static,
         F: Future<Output = Result<R>> + Send + 'static,
     {
         let call = move |params: Params<'static>, app, _| async move {
             let params =
                 message::parse_params(params.as_str().unwrap_or_default()).map_err(message::error_object)?;
-            handle(params, app).await.map_err(message::error_object)
+            let result = handle(params, app).await.map_err(message::error_object)?;
+            // jsonrpsee's own writer checks a size limit for every token.
+            serde_json::value::to_raw_value(&result)
+                .map_err(|cause| message::error_object(ErrorKind::Internal.because(cause.to_string())))
         };
         self.0.register_async_method(name, call).expect("method names are distinct");
     }

@@ -25,7 +25,7 @@ use crate::outbox::Outbox;
 
 pub async fn serve() -> ExitCode {
     let client = Arc::new(Client::new(Outbox::default()));
-    let mut writer = tokio::spawn(writer::write_all(client.clone(), tokio::io::stdout()));
+    let mut writer = tokio::spawn(writer::write_all(client.clone()));
     let mut session = Session::new(client.clone());
     let mut frames = FramedRead::new(tokio::io::stdin(), frames::Frames::default());
     let read = async {

@@ -4,12 +4,12 @@ use std::io::Write;
 use std::sync::Arc;
 
 use serde::Serialize;
-use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::oneshot;
 
 use super::client::Client;
 use super::diagnostics::Diagnostics;
 use super::progress::Progress;
+use crate::os;
 use crate::outbox::Outgoing;
 use crate::protocol::method::{ApprovalAnswer, Method};
 use crate::protocol::{Approval, Decision, Event};
@@ -25,10 +25,8 @@ struct Notification<'a> {
 }
 
 /// Returns when the outbox is closed, or the client's end is.
-pub(super) async fn write_all(
-    client: Arc<Client>,
-    mut output: impl AsyncWrite + Unpin,
-) -> std::io::Result<()> {
+pub(super) async fn write_all(client: Arc<Client>) -> std::io::Result<()> {
+    let output = Arc::new(os::unbuffered_stdout()?);
     let (mut batch, mut body) = (Vec::new(), Vec::new());
     let (mut diagnostics, mut progress) = (Diagnostics::default(), Progress::default());
     while let Some(messages) = client.outbox.take().await {
@@ -50,8 +48,9 @@ pub(super) async fn write_all(
             batch.extend_from_slice(&body);
         }
         client.peer.get().inspect(|peer| diagnostics.publish(&client, peer));
-        let written = async { output.write_all(&batch).await.and(output.flush().await) }.await;
-        written.inspect_err(|_| client.outbox.close())?;
+        let output = output.clone();
+        let written = tokio::task::spawn_blocking(move || (&*output).write_all(&batch).map(|()| batch));
+        batch = written.await?.inspect_err(|_| client.outbox.close())?;
         for buffer in [&mut batch, &mut body] {
             buffer.clear();
             buffer.shrink_to(KEPT_CAPACITY);

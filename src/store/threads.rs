@@ -39,9 +39,12 @@ pub struct Identity {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ThreadState {
     pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub effort: Option<Effort>,
     pub status: Status,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The latest turn.
     pub turn: Option<TurnId>,
