@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::{Json, json};
 use super::{Db, Segment};
-use crate::protocol::{AgentPath, Edge, Effort, Result, Status, ThreadId, Timestamp, TurnId, Usage};
+use crate::protocol::{AgentPath, Edge, Effort, Result, Status, Thread, ThreadId, Timestamp, TurnId, Usage};
 
 #[derive(Clone, Debug)]
 pub struct ThreadRecord {
@@ -36,15 +36,12 @@ pub struct Identity {
 }
 
 /// What its turns change.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct ThreadState {
     pub name: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub effort: Option<Effort>,
     pub status: Status,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
     /// The latest turn.
     pub turn: Option<TurnId>,
@@ -59,21 +56,49 @@ pub struct ThreadState {
 macro_rules! select {
     ($rest:literal) => {
         concat!(
-            "SELECT id, root, parent, coalesce(edges.state, 'open'), identity, threads.state \
-             FROM threads LEFT JOIN edges ON child = id WHERE ",
+            "SELECT id, name, model, effort, status, updated_at, reason, turn, read_only, usage, context_tokens, \
+             root, parent, coalesce(edges.state, 'open'), identity FROM threads LEFT JOIN edges ON child = id WHERE ",
             $rest
         )
     };
 }
 
+/// From the first six columns.
+fn summary(row: &Row) -> rusqlite::Result<Thread> {
+    let id: ThreadId = row.get(0)?;
+    Ok(Thread {
+        id,
+        name: row.get(1)?,
+        model: row.get(2)?,
+        effort: row.get::<_, Option<_>>(3)?.map(|Json(effort)| effort),
+        status: json(row, 4)?,
+        ephemeral: false,
+        created_at: id.created_at(),
+        updated_at: row.get(5)?,
+    })
+}
+
 fn parse(row: &Row) -> rusqlite::Result<ThreadRecord> {
+    let Thread { id, name, model, effort, status, updated_at, .. } = summary(row)?;
+    let state = ThreadState {
+        name,
+        model,
+        effort,
+        status,
+        updated_at,
+        reason: row.get(6)?,
+        turn: row.get(7)?,
+        read_only: row.get(8)?,
+        usage: json(row, 9)?,
+        context_tokens: row.get::<_, i64>(10)?.cast_unsigned(),
+    };
     Ok(ThreadRecord {
-        id: row.get(0)?,
-        root: row.get(1)?,
-        parent: row.get(2)?,
-        edge: row.get(3)?,
-        identity: json(row, 4)?,
-        state: json(row, 5)?,
+        id,
+        root: row.get(11)?,
+        parent: row.get(12)?,
+        edge: row.get(13)?,
+        identity: json(row, 14)?,
+        state,
     })
 }
 
@@ -82,16 +107,10 @@ impl Db<'_> {
     pub fn insert_thread(&self, thread: &ThreadRecord) -> Result<()> {
         let owner = thread.parent.is_none().then(|| self.store.owner_id()).transpose()?;
         self.run(
-            "INSERT INTO threads VALUES (?, ?, ?, ?, ?, ?)",
-            params![
-                thread.id,
-                thread.root,
-                self.store.scope,
-                owner,
-                Json(&thread.identity),
-                Json(&thread.state)
-            ],
+            "INSERT INTO threads (id, root, scope, owner, identity) VALUES (?, ?, ?, ?, ?)",
+            params![thread.id, thread.root, self.store.scope, owner, Json(&thread.identity)],
         )?;
+        self.set_state(thread.id, &thread.state)?;
         if let Some(parent) = thread.parent {
             self.run("INSERT INTO edges VALUES (?, ?, ?)", params![thread.id, parent, thread.edge])?;
         }
@@ -99,7 +118,27 @@ impl Db<'_> {
     }
 
     pub fn set_state(&self, thread: ThreadId, state: &ThreadState) -> Result<()> {
-        self.run("UPDATE threads SET state = ? WHERE id = ?", params![Json(state), thread]).map(drop)
+        let ThreadState {
+            name,
+            model,
+            effort,
+            status,
+            updated_at,
+            reason,
+            turn,
+            read_only,
+            usage,
+            context_tokens,
+        } = state;
+        let sql = "UPDATE threads SET name = ?, model = ?, effort = ?, status = ?, updated_at = ?, reason = ?, \
+                   turn = ?, read_only = ?, usage = ?, context_tokens = ? WHERE id = ?";
+        let (effort, status, usage, tokens) =
+            (effort.map(Json), Json(status), Json(usage), context_tokens.cast_signed());
+        self.run(
+            sql,
+            params![name, model, effort, status, updated_at, reason, turn, read_only, usage, tokens, thread],
+        )
+        .map(drop)
     }
 
     pub fn set_edge(&self, child: ThreadId, edge: Edge) -> Result<()> {
@@ -119,11 +158,11 @@ impl Db<'_> {
     }
 
     /// The roots of this workspace that are older than `before`, newest first.
-    pub fn roots(&self, before: Option<ThreadId>, limit: usize) -> Result<Vec<(ThreadId, ThreadState)>> {
+    pub fn roots(&self, before: Option<ThreadId>, limit: usize) -> Result<Vec<Thread>> {
         let before = before.unwrap_or(ThreadId(uuid::Uuid::max()));
-        let sql =
-            "SELECT id, state FROM threads WHERE id < ? AND id = root AND scope = ? ORDER BY id DESC LIMIT ?";
-        self.all(sql, params![before, self.store.scope, limit as i64], |row| Ok((row.get(0)?, json(row, 1)?)))
+        let sql = "SELECT id, name, model, effort, status, updated_at FROM threads \
+                   WHERE id < ? AND id = root AND scope = ? ORDER BY id DESC LIMIT ?";
+        self.all(sql, params![before, self.store.scope, limit as i64], summary)
     }
 
     /// Whether a live process, in any folder that shares this database, runs this turn.

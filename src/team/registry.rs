@@ -87,11 +87,6 @@ impl Node {
     }
 }
 
-pub(super) fn thread(id: ThreadId, state: ThreadState, ephemeral: bool) -> Thread {
-    let ThreadState { name, model, effort, status, updated_at, .. } = state;
-    Thread { id, name, model, effort, status, ephemeral, created_at: id.created_at(), updated_at }
-}
-
 impl Registry {
     pub(super) fn new(root: ThreadId, is_ephemeral: bool) -> Self {
         Self { root, nodes: HashMap::new(), paths: BTreeMap::new(), is_ephemeral }
@@ -237,7 +232,9 @@ impl Registry {
     }
 
     pub fn thread(&self, id: ThreadId) -> Result<Thread> {
-        Ok(thread(id, self.get(id)?.record.state.clone(), self.is_ephemeral))
+        let ThreadState { name, model, effort, status, updated_at, .. } = self.get(id)?.record.state.clone();
+        let (ephemeral, created_at) = (self.is_ephemeral, id.created_at());
+        Ok(Thread { id, name, model, effort, status, ephemeral, created_at, updated_at })
     }
 
     pub fn loaded(&self) -> usize {

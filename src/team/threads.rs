@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::registry::{self, Node, Registry};
+use super::registry::{Node, Registry};
 use super::{Team, Tree, no_thread};
 use crate::guidance::DEFAULT_ROLE;
 use crate::protocol::method::{ThreadRead, ThreadStart};
@@ -105,14 +105,13 @@ impl Team {
 
     pub fn list_threads(&self, page: &PageParams) -> Result<Page<Thread>> {
         self.services.workspace.store().read(|db| {
-            let mut threads = Vec::new();
-            for (id, mut state) in db.roots(page.after()?, page.limit() + 1)? {
-                if state.status.is_active() && !db.is_owned(id)? {
-                    state.status = Status::Interrupted;
+            let mut threads = db.roots(page.after()?, page.limit() + 1)?;
+            for thread in &mut threads {
+                if thread.status.is_active() && !db.is_owned(thread.id)? {
+                    thread.status = Status::Interrupted;
                 }
-                threads.push((id, registry::thread(id, state, false)));
             }
-            Ok(page.page(threads))
+            Ok(page.page(threads.into_iter().map(|thread| (thread.id, thread))))
         })
     }
 

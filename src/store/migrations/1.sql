@@ -8,7 +8,16 @@ CREATE TABLE threads (
     scope TEXT NOT NULL,      -- the workspace, as a prefix of file paths
     owner BLOB,               -- of a root: the process that last claimed the tree
     identity TEXT NOT NULL,   -- fixed at spawn
-    state TEXT NOT NULL       -- what turns change
+    name TEXT,                -- from here on: what turns change
+    model TEXT,
+    effort TEXT,
+    status TEXT,
+    updated_at INTEGER,
+    reason TEXT,
+    turn BLOB,
+    read_only INTEGER,
+    usage TEXT,
+    context_tokens INTEGER
 ) WITHOUT ROWID;
 CREATE INDEX threads_by_root ON threads (root);
 CREATE INDEX roots ON threads (scope) WHERE id = root;
