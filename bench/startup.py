@@ -25,14 +25,17 @@ def functions_run(binary: Path) -> set[str]:
         wrapper.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
         wrapper.chmod(0o700)
         backend = Warpweft(wrapper, directory, sandbox=True, max_children=None)
-        subprocess.run(["git", "init", "-q"], cwd=backend.workspace, check=True)
-        (backend.workspace / ".gitignore").write_text("/target\n*.o\nbuild-*/\n")
-        backend.start()
-        backend.client.wait(lambda note: note.method == "workspace/ready")
-        backend.new_thread()
-        backend.list_threads()
-        backend.stop()
-        return set(re.findall(r"^fn=([^'\s]+)", profile.read_text(), re.MULTILINE))
+        names: set[str] = set()
+        for _ in ("a new, empty folder", "a repository that it has seen before"):
+            backend.start()
+            backend.client.wait(lambda note: note.method == "workspace/ready")
+            backend.new_thread()
+            backend.list_threads()
+            backend.stop()
+            names.update(re.findall(r"^fn=([^'\s]+)", profile.read_text(), re.MULTILINE))
+            subprocess.run(["git", "init", "-q"], cwd=backend.workspace, check=True)
+            (backend.workspace / ".gitignore").write_text("/target\n*.o\nbuild-*/\n")
+        return names
 
 
 def with_aliases(binary: Path, names: set[str]) -> set[str]:
@@ -44,18 +47,18 @@ def with_aliases(binary: Path, names: set[str]) -> set[str]:
 
 
 def pattern(name: str) -> str:
-    """Matches a mangled name whatever its hash."""
-    return ".text.*" + re.sub(r"17h[0-9a-f]{16}E.*", "17h*", name).replace("$", "?")
+    """Matches a function's section, whatever the hashes in its name."""
+    if not name.startswith(("_ZN", "_R")):
+        return f".text.{name}"
+    return ".text.*" + re.sub(r"(?<=17h)[0-9a-f]{16}E.*|Cs[0-9A-Za-z]+_|\.\d+$", "*", name).replace("$", "?")
 
 
 def main() -> None:
     binary = Path(sys.argv[1]).resolve()
     names = with_aliases(binary, functions_run(binary))
     print("/* Written by bench/startup.py. See build.rs. */")
-    print("SECTIONS { .text.startup : {\n*crt*.o(.text) *libsqlite3*(.text .text.*)")
-    # The standard library's names have another form.
-    print("*(.text.main .text.*_R[NIX]*")
-    print("\n".join(sorted({pattern(name) for name in names if name.startswith("_ZN")})))
+    print("SECTIONS { .text.startup : { *crt*.o(.text) *(")
+    print("\n".join(sorted(set(map(pattern, names)))))
     print(") } } INSERT BEFORE .text;")
 
 
