@@ -12,6 +12,7 @@ mod spawn;
 mod stop;
 mod threads;
 mod tools;
+mod toolset;
 mod tree;
 mod turns;
 mod wait;

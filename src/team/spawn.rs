@@ -7,7 +7,7 @@ use super::mail::{check_text, mail};
 use super::registry::{Node, Wake};
 use super::tree::{State, Tree};
 use crate::agent::prompt;
-use crate::guidance::{DEFAULT_ROLE, Role};
+use crate::guidance::DEFAULT_ROLE;
 use crate::protocol::method::{AgentSpawn, Edges};
 use crate::protocol::{Agent, AgentPath, Edge, Error, ErrorKind, Event, MailKind, Result, Status, ThreadId};
 use crate::store::{ThreadRecord, Unread};
@@ -29,7 +29,8 @@ impl Tree {
     pub fn spawn(self: &Arc<Self>, request: AgentSpawn) -> Result<Spawned> {
         check_text(&request.message)?;
         let fork = Fork::parse(request.fork_turns.as_ref())?;
-        let role = self.role(request.agent_type.as_deref().unwrap_or(DEFAULT_ROLE))?;
+        let role = self.services.guidance.role(request.agent_type.as_deref().unwrap_or(DEFAULT_ROLE))?;
+        self.check_tool_names(role.tools.as_deref(), &format!("the file of the role {}", role.name))?;
         if fork == Fork::All && request.agent_type.is_some() {
             return Err(Error::invalid(
                 "a full fork keeps its parent's role: with agent_type, set fork_turns to \"none\" or a number",
@@ -93,20 +94,6 @@ impl Tree {
         items.into_iter().try_for_each(|item| self.posted(state, id, item))?;
         self.launch(state, id, start)?;
         Ok(Spawned { agent: state.registry.agent(id)?, overlaps })
-    }
-
-    fn role(&self, name: &str) -> Result<Role> {
-        let role = self.services.guidance.role(name)?;
-        let team = self.team.upgrade();
-        let exists = |name: &String| {
-            name.starts_with(crate::tools::Mcp::PREFIX)
-                || team.iter().flat_map(|team| team.tools()).any(|tool| tool.spec().name() == name)
-        };
-        match role.tools.iter().flatten().find(|name| !exists(name)) {
-            Some(unknown) => Err(ErrorKind::Config
-                .because(format!("the role {name} names `{unknown}`, which is no tool: fix its file"))),
-            None => Ok(role),
-        }
     }
 
     fn check_place(&self, state: &State, parent: ThreadId, path: &AgentPath) -> Result<()> {

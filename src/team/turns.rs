@@ -11,10 +11,9 @@ use super::registry::{ActiveTurn, Node, Residency, Wake};
 use super::tree::{State, Tree};
 use crate::agent::{self, History, Outcome};
 use crate::config::Sandbox;
-use crate::model::Model;
 use crate::protocol::{ErrorKind, Event, ItemId, Result, Status, ThreadId, Timestamp, Turn, TurnId, Usage};
 use crate::store::{ThreadRecord, ThreadState};
-use crate::tools::{Mcp, Slot, Tool, Toolset, TurnContext};
+use crate::tools::{Slot, TurnContext};
 use crate::workspace::{Actor, WriteScope};
 
 /// A turn that is not stored yet. Dropping it gives its slot back.
@@ -168,7 +167,7 @@ impl Tree {
         let Some(history) = history else { return Ok(Outcome::Interrupted(None)) };
         let model = self.services.models.resolve(record.state.model.as_deref())?;
         let scope = WriteScope::new(&record.identity.write_scopes)?;
-        let tools = self.toolset(&record, &model, self.services.mcp.tools(context).await)?;
+        let tools = self.toolset(&record.identity, &model, context).await?;
         let actor = Actor {
             thread: id,
             path: record.identity.path,
@@ -207,38 +206,5 @@ impl Tree {
         let turn = node.describe_turn()?;
         self.services.outbox.emit(Event::TurnStarted { thread_id: id, turn: turn.clone() });
         Ok((node.record.clone(), turn.id))
-    }
-
-    fn toolset(&self, thread: &ThreadRecord, model: &Model, mcp: Vec<Arc<dyn Tool>>) -> Result<Toolset> {
-        let config = &self.services.config;
-        let team =
-            self.team.upgrade().ok_or_else(|| ErrorKind::WrongState.because("warpweft is shutting down"))?;
-        let is_named = |name: &str| config.agent.tools.iter().flatten().any(|named| named == name);
-        if let Some(unknown) = config
-            .agent
-            .tools
-            .iter()
-            .flatten()
-            .filter(|name| !name.starts_with(Mcp::PREFIX))
-            .find(|name| team.tools().iter().all(|tool| tool.spec().name() != *name))
-        {
-            return Err(ErrorKind::Config
-                .because(format!("the config's agent.tools names `{unknown}`, which is no tool")));
-        }
-        let tools = team
-            .tools()
-            .iter()
-            .chain(&mcp)
-            .filter(|tool| config.agent.tools.is_none() || is_named(tool.spec().name()))
-            .cloned();
-        let mut hidden = vec![if model.prefers_patch() { "edit_file" } else { "apply_patch" }];
-        hidden.retain(|name| !is_named(name));
-        if !self.services.guidance.has_skills() {
-            hidden.push("skill");
-        }
-        if thread.identity.path.depth() >= config.limits.max_depth {
-            hidden.push("spawn_agent");
-        }
-        Ok(Toolset::new(tools.collect(), hidden).narrowed_to(thread.identity.tools.as_deref()))
     }
 }

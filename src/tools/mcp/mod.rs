@@ -14,6 +14,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use dashmap::DashSet;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -21,11 +22,14 @@ use tokio_util::task::TaskTracker;
 use super::{Effect, Tool, TurnContext};
 use crate::config::Config;
 use crate::outbox::Outbox;
+use crate::protocol::Event;
 use server::Server;
 
 pub struct Mcp {
     servers: BTreeMap<String, Arc<Server>>,
     host: Host,
+    /// The misspelt names that the user has been told of.
+    reported: DashSet<String>,
 }
 
 /// What the servers have of this process.
@@ -46,7 +50,7 @@ impl Mcp {
         let host = Host { folder, outbox, closing: CancellationToken::new(), tasks: TaskTracker::new() };
         let servers = (config.mcp.iter())
             .map(|(name, config)| (name.clone(), Server::new(name.clone(), config.clone(), host.clone())));
-        Self { servers: servers.collect(), host }
+        Self { servers: servers.collect(), host, reported: DashSet::new() }
     }
 
     /// The environment variables that hold bearer tokens.
@@ -66,6 +70,21 @@ impl Mcp {
             .filter(|tool| !turn.read_only || tool.effect() == Effect::Reads)
             .cloned()
             .collect()
+    }
+
+    /// Warns, once, of a name that looks like an MCP tool's and that no server can still turn out to have.
+    pub fn check_name(&self, name: &str) {
+        let may_have = |server: &Arc<Server>| {
+            server.listed().is_none_or(|tools| tools.iter().any(|tool| tool.spec().name() == name))
+        };
+        if name.starts_with(Self::PREFIX)
+            && !self.servers.values().any(may_have)
+            && self.reported.insert(name.into())
+        {
+            let warning =
+                format!("a role or the config's agent.tools names `{name}`, which no MCP server offers");
+            self.host.outbox.emit(Event::warning(warning));
+        }
     }
 
     /// Ends every session and process.

@@ -46,7 +46,12 @@ impl Server {
                 let _ = attempt.await;
             }
         }
-        self.tools.get().map_or(&[], Vec::as_slice)
+        self.listed().unwrap_or_default()
+    }
+
+    /// `None` until it has started.
+    pub fn listed(&self) -> Option<&[Arc<dyn Tool>]> {
+        self.tools.get().map(Vec::as_slice)
     }
 
     /// A start goes on when nobody waits for it.

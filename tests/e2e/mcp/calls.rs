@@ -36,8 +36,9 @@ fn the_config_narrows_the_tools() {
     assert_eq!(offered(&scene.root), ["mcp__s__write"]);
     assert_has(text(&scene.client.wait("window/showMessage", json!({}))["message"]), &["`s`", "`lok`"]);
 
-    let scene = Scene::of(project().config("agent.tools = ['read_file', 'mcp__s__look']"));
+    let scene = Scene::of(project().config("agent.tools = ['read_file', 'mcp__s__look', 'mcp__s__lok']"));
     assert_eq!(scene.root.request().tools, ["read_file", "mcp__s__look"]);
+    assert_has(text(&scene.client.wait("window/showMessage", json!({}))["message"]), &["`mcp__s__lok`"]);
     let scene = Scene::of(project().config("agent.tools = ['read_file']"));
     assert!(!scene.project.exists("started"));
 }
