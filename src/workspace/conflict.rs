@@ -6,7 +6,7 @@ use super::text::Losses;
 use super::versions::{as_base, changed_lines, moved_ranges, overlap, texts};
 use super::{Workspace, blame};
 use crate::protocol::{
-    Author, Change, Conflict, ConflictId, ConflictKind, LineRange, Result, ThreadId, Timestamp,
+    Author, Change, Conflict, ConflictId, ConflictKind, LineRange, Result, ThreadId, Timestamp, Version,
 };
 use crate::store::{Blob, Db};
 
@@ -95,6 +95,12 @@ pub(super) fn set_aside(
         changed_lines(current, Some(restored)),
         [current, current, Some(restored)],
     )
+}
+
+/// Closes the conflicts whose proposal the file now is.
+pub(super) fn close_taken(db: &Db, path: &str, file: Option<Version>) -> Result<()> {
+    let taken = db.conflicts_in(path)?.into_iter().filter(|conflict| conflict.proposed == file);
+    taken.map(|conflict| conflict.id).try_for_each(|id| db.delete_conflict(id))
 }
 
 /// Closes the conflicts that an agent's write answers. `was_informed` says that its base was the file.

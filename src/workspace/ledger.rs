@@ -9,8 +9,8 @@ use std::sync::atomic::Ordering;
 
 use parking_lot::MutexGuard;
 
-use super::Workspace;
-use crate::protocol::{Change, ChangeId, Conflict, ConflictId, Error, Event, Result};
+use super::{Workspace, conflict};
+use crate::protocol::{Cause, Change, ChangeId, Conflict, ConflictId, Error, Event, Result};
 use crate::store::{Db, NewChange};
 
 const CHANGES_PER_EVENT: usize = 5000;
@@ -122,14 +122,13 @@ impl Drop for Ledger<'_> {
 pub(super) struct Batch(Option<ChangeId>);
 
 impl Batch {
-    /// Records a change, and closes the conflicts whose proposal the file now is.
+    /// Records a change, and closes the conflicts whose proposal the file now is. A command's write
+    /// does that only once it is checked.
     pub fn record(&mut self, db: &Db, change: NewChange) -> Result<Change> {
         let change = db.insert_change(NewChange { batch: self.0, ..change })?;
         self.0 = Some(change.batch_id);
-        for conflict in
-            db.conflicts_in(&change.path)?.iter().filter(|conflict| conflict.proposed == change.after)
-        {
-            db.delete_conflict(conflict.id)?;
+        if change.cause != Cause::Command {
+            conflict::close_taken(db, &change.path, change.after)?;
         }
         Ok(change)
     }

@@ -249,7 +249,6 @@ impl Check<'_> {
         let repair = if before.is_some() { self.repair(span, base)? } else { None };
         if authors.len() == 1 {
             self.move_base(span, base)?;
-            self.close_retried(&span.change)?;
         }
         if before.is_none() && base.version.is_some() && span.source == *path {
             self.notes.push(format!(
@@ -260,7 +259,11 @@ impl Check<'_> {
             before.is_some_and(|before| self.command.plan.discardable.get(&span.source) == Some(&before))
                 || self.ledger.workspace.is_ignored(path, false)
         };
-        repair.filter(|_| !is_exempt()).map_or(Ok(()), |repair| self.mend(span, repair))
+        match repair.filter(|_| !is_exempt()) {
+            Some(repair) => self.mend(span, repair),
+            None if authors.len() == 1 => self.close_answered(&span.change),
+            None => Ok(()),
+        }
     }
 
     /// What the command wrote becomes part of its agent's view.
@@ -290,14 +293,15 @@ impl Check<'_> {
         Ok(())
     }
 
-    /// An agent may redo a refused edit with a command.
-    fn close_retried(&self, Change { path, before, after, .. }: &Change) -> Result<()> {
+    /// Only a write that stands answers a conflict: a merge-back could take its lines out again.
+    fn close_answered(&self, Change { path, before, after, .. }: &Change) -> Result<()> {
         if self.ledger.read(|db| db.conflicts_in(path))?.is_empty() {
             return Ok(());
         }
         let (thread, files) =
             (self.command.plan.actor.thread, [self.content(*before)?, self.content(*after)?]);
         self.ledger.write(|db| {
+            conflict::close_taken(db, path, *after)?;
             conflict::close_retried(db, thread, path, files.each_ref().map(Option::as_ref), false)
         })
     }

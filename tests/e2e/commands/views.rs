@@ -92,3 +92,20 @@ fn an_edit_of_the_last_line_beside_an_outside_write_is_no_conflict() {
     assert_eq!(root.output(), "waiting\n");
     assert_no_conflict(client);
 }
+
+#[test]
+fn overwritten_work_stays_in_its_conflict_until_a_command_has_put_it_back_for_good() {
+    for rest in ["line 18", "MORE"] {
+        let scene @ Scene { root, project, client, .. } = &unread_line(project());
+        let victim = project.agent("/root/a");
+        victim.read(FILE);
+        assert_has(&run(root, &rewrite(&lines(&[(2, "line 2\nMINE")]))), &["Conflict 1"]);
+        let restoring = rewrite(&lines(&[(2, "line 2\nTHEIRS( a )"), (18, rest)]));
+        assert_has(&run(&victim, &restoring), &["put back"]);
+        assert_kept(scene, FILE);
+
+        victim.read(FILE);
+        run(&victim, &restoring);
+        assert_no_conflict(client);
+    }
+}
