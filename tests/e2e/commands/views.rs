@@ -53,9 +53,9 @@ fn work_is_put_back_even_when_its_change_was_pruned() {
 fn reading_a_file_does_not_excuse_what_a_job_dropped_from_it() {
     let scene @ Scene { root, .. } = &unread_line(project());
     let stale = rewrite(&lines(&[]));
-    let id = start_job(root, &format!("echo READY; read; {stale}\ntouch done; read"));
-    // Each look at the job would check it, so it is let go by a look that comes back at once.
-    root.call("shell_job", json!({"id": id, "input": "\n", "wait_ms": 0}));
+    // A look at the job would check it, so a file lets it go.
+    start_job(root, &format!("echo READY; until [ -e go ]; do sleep 0.01; done; {stale}\ntouch done; read"));
+    scene.project.write("go", "");
     run(root, "until [ -e done ]; do sleep 0.01; done");
     assert_has(&root.read(FILE), &["THEIRS"]);
     assert_kept(scene, FILE);
