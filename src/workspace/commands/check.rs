@@ -189,8 +189,8 @@ impl Check<'_> {
             else {
                 continue;
             };
-            let may_lose_work = self.base(&gone.source, &gone)?.version != Some(before)
-                || self.command.was_written_by_git(&gone.source);
+            let base = self.base(&gone.source, &gone)?;
+            let may_lose_work = base.version != Some(before) || self.command.was_written_by_git(&gone.source);
             let exact = targets.get_mut(&before).and_then(Vec::pop);
             let Some(to) = exact.or_else(|| may_lose_work.then(|| self.most_alike(before, spans)).flatten())
             else {
@@ -205,8 +205,7 @@ impl Check<'_> {
                     ..spans[to]
                 };
             } else {
-                spans[to].carried =
-                    Some(self.base(&gone.source, &gone)?).filter(|base| base.version != Some(before));
+                spans[to].carried = Some(base).filter(|base| base.version != Some(before));
                 self.bases.insert(gone.source, Base { version: None, caught_up: gone.last });
             }
         }

@@ -39,14 +39,16 @@ impl Workspace {
             .filter(|holder| holder.item != actor.item)
             .inspect(|holder| await_landing(holder, &write.path));
         let mut file = fingerprint(&write.path);
-        for _ in (0..ATTEMPTS).filter(|_| !is_own) {
-            if let Err(cause) =
-                self.keep_present(&path).and_then(|()| self.check_previous_writer(actor.item, &path))
-            {
-                tracing::warn!(%cause, path, "what a command replaces was not kept");
-            }
-            if std::mem::replace(&mut file, fingerprint(&write.path)) == file {
-                break;
+        if !is_own {
+            for _ in 0..ATTEMPTS {
+                if let Err(cause) =
+                    self.keep_present(&path).and_then(|()| self.check_previous_writer(actor.item, &path))
+                {
+                    tracing::warn!(%cause, path, "what a command replaces was not kept");
+                }
+                if std::mem::replace(&mut file, fingerprint(&write.path)) == file {
+                    break;
+                }
             }
         }
         *command.claimed.lock().entry(path.clone()).or_default() |= write.by_git;
