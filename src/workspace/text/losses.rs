@@ -26,14 +26,16 @@ impl Losses {
     }
 
     fn unless(merge: &Merge, was_moved: impl Fn(&Region) -> bool) -> Self {
-        let is_lost = |region: &&Region| match region.winner {
-            Some(Side::Current) => false,
-            Some(Side::Proposed) => !was_moved(region),
-            None => !was_moved(region) && !reformatted(merge, region),
-        };
-        let lost: Vec<&Region> = merge.regions.iter().filter(is_lost).collect();
-        let dropped = lost.iter().copied().filter(|region| region.winner.is_some());
-        Self { merged_back: merge.taking(dropped), restored: merge.taking(lost) }
+        let is_dropped = |region: &Region| region.winner == Some(Side::Proposed) && !was_moved(region);
+        let is_overwritten = merge
+            .tied_to(|region| region.winner.is_none() && !was_moved(region) && !reformatted(merge, region));
+        let regions = || merge.regions.iter().zip(&is_overwritten);
+        let dropped = regions().filter(|&(region, &is_overwritten)| !is_overwritten && is_dropped(region));
+        let lost = regions().filter(|&(region, &is_overwritten)| is_overwritten || is_dropped(region));
+        Self {
+            merged_back: merge.taking(dropped.map(|(region, _)| region)),
+            restored: merge.taking(lost.map(|(region, _)| region)),
+        }
     }
 }
 

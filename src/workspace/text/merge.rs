@@ -69,10 +69,18 @@ impl<'a> Merge<'a> {
         Self { base, current, proposed, regions }
     }
 
+    /// Each region with its winner. A move that clashes at one end clashes at the other too.
+    fn winners(&self) -> impl Iterator<Item = (&Region, Option<Side>)> {
+        let regions = self.regions.iter().zip(self.tied_to(|region| region.winner.is_none()));
+        regions.map(|(region, clashes)| (region, region.winner.filter(|_| !clashes)))
+    }
+
     /// The clashing lines of the current text.
     pub fn clashes(&self) -> Vec<LineRange> {
-        let clashes = self.regions.iter().filter(|region| region.winner.is_none());
-        clashes.map(|region| LineRange { start: region.current.start, end: region.current.end }).collect()
+        let clashes = self.winners().filter(|(_, winner)| winner.is_none());
+        clashes
+            .map(|(region, _)| LineRange { start: region.current.start, end: region.current.end })
+            .collect()
     }
 
     /// The merged text, if nothing clashes.
@@ -82,7 +90,8 @@ impl<'a> Merge<'a> {
 
     /// The merged text, with `side` winning each clash.
     pub fn preferring(&self, side: Side) -> String {
-        self.taking(self.regions.iter().filter(|region| region.winner.unwrap_or(side) == Side::Proposed))
+        let taken = self.winners().filter(|(_, winner)| winner.unwrap_or(side) == Side::Proposed);
+        self.taking(taken.map(|(region, _)| region))
     }
 
     /// The current text, with the proposed lines in these regions.

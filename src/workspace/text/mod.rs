@@ -4,6 +4,7 @@ mod edit;
 mod encoding;
 mod losses;
 mod merge;
+mod moves;
 mod positions;
 mod view;
 

@@ -30,6 +30,19 @@ fn a_choice_settles_only_the_clash_and_the_rest_is_merged_onto_the_present_file(
 }
 
 #[test]
+fn a_move_whose_target_clashes_is_taken_or_left_whole() {
+    let theirs = lines(&[(15, "line 15\nTHEIRS")]);
+    let moved = lines(&[(15, "line 15\nline two"), (18, "ALSO")]).replace("line 2\n", "").replace("two", "2");
+    for (choice, expected) in [("current", theirs.replace("line 18", "ALSO")), ("proposed", moved.clone())] {
+        let Scene { root, project, client, .. } = &scene();
+        project.write(FILE, &theirs);
+        assert_refused(&root.write(FILE, &moved), &["conflict 1"]);
+        client.request("conflict/resolve", choose(choice));
+        assert_eq!(project.read(FILE), expected);
+    }
+}
+
+#[test]
 fn a_conflict_whose_lines_changed_again_is_refreshed() {
     for (line, taken) in [(2, "MINE"), (10, "ALSO")] {
         let Scene { project, client, .. } = &clash();
