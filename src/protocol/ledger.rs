@@ -105,6 +105,14 @@ impl Author {
         }
     }
 
+    /// The tool call.
+    pub fn item(&self) -> Option<ItemId> {
+        match self {
+            Self::Agent { item_id, .. } => Some(*item_id),
+            Self::User | Self::External => None,
+        }
+    }
+
     /// The distinct names of `authors`, joined by `separator`.
     pub fn names<'a>(authors: impl IntoIterator<Item = &'a Author>, separator: &str) -> String {
         let mut names = Vec::new();

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rusqlite::params;
 
 use super::Db;
-use super::columns::{Json, json};
+use super::columns::{Json, OwnerId, json};
 use crate::protocol::{Author, Cause, ChangeId, LineRange, Result, ThreadId, Version};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -58,8 +58,25 @@ impl Db<'_> {
         if file.version.or(file.unsaved).is_none() {
             return self.run("DELETE FROM files WHERE path = ?", [self.key(path)]).map(drop);
         }
-        let sql = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)";
+        let sql = "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, NULL) \
+                   ON CONFLICT DO UPDATE SET version = ?2, mode = ?3, stamp = ?4, unsaved = ?5";
         self.run(sql, params![self.key(path), file.version, file.mode, file.stamp, file.unsaved]).map(drop)
+    }
+
+    /// Notes that the file's unsaved version is in this process's editor.
+    pub fn hold_unsaved(&self, path: &str) -> Result<()> {
+        let sql = "UPDATE files SET holder = ? WHERE path = ?";
+        self.run(sql, params![self.store.owner_id()?, self.key(path)]).map(drop)
+    }
+
+    /// The files of this workspace with an unsaved version that no live process holds.
+    pub fn abandoned_unsaved(&self) -> Result<Vec<String>> {
+        let sql =
+            "SELECT path, holder FROM files WHERE unsaved IS NOT NULL AND substr(path, 1, length(?1)) = ?1";
+        let mut files: Vec<(String, Option<OwnerId>)> =
+            self.all(sql, [&self.store.scope], |row| Ok((self.path(row, 0)?, row.get(1)?)))?;
+        files.retain(|(_, holder)| !holder.is_some_and(|holder| self.store.is_alive(holder)));
+        Ok(files.into_iter().map(|(path, _)| path).collect())
     }
 
     /// The stamps of up to `limit` files whose paths start with `prefix` and sort after `after`.

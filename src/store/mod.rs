@@ -7,6 +7,7 @@ mod blobs;
 mod changes;
 mod checkpoint;
 mod columns;
+mod commands;
 mod conflicts;
 mod files;
 mod items;
@@ -24,9 +25,10 @@ use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
 
 pub use blobs::{Blob, Packed};
 pub use changes::{ChangeFilter, NewChange, StoredChange};
+pub use commands::{CommandRecord, job_bases};
 pub use files::{Base, FileRecord, Intent, UnreadLines};
 pub use items::{ItemRecord, Segment, Unread};
-pub use owner::CommandRecord;
+
 pub use threads::{Identity, ThreadRecord, ThreadState};
 
 use crate::protocol::{Error, ErrorKind, Result};

@@ -1,9 +1,8 @@
-//! Which process owns a tree or a command.
+//! Which process owns a tree, a command or an unsaved edit.
 //!
 //! A process holds a lock on a file named after it. The system drops the lock when the process
 //! dies, however it dies, so a claim by a dead process is void at once.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -11,24 +10,12 @@ use std::sync::OnceLock;
 use rusqlite::params;
 use uuid::Uuid;
 
-use super::columns::{Json, OwnerId, json};
+use super::columns::OwnerId;
 use super::{Db, Store};
-use crate::protocol::{Author, ChangeId, Error, ErrorKind, ItemId, Result, ThreadId, Timestamp, Version};
-
-pub struct CommandRecord {
-    pub item: ItemId,
-    pub author: Author,
-    /// Whether a write while it runs can be taken for its own, and not for an outside program's.
-    pub is_sole: bool,
-    /// The ledger's last change before it.
-    pub began: ChangeId,
-    pub turn_started: Timestamp,
-    /// By path, the versions that the user agreed to lose.
-    pub discardable: BTreeMap<String, Version>,
-}
+use crate::protocol::{Error, ErrorKind, Result, ThreadId};
 
 pub(super) struct Owner {
-    id: OwnerId,
+    pub id: OwnerId,
     lock: OnceLock<File>,
 }
 
@@ -60,7 +47,7 @@ impl Store {
         Ok(self.owner.id)
     }
 
-    fn is_alive(&self, owner: OwnerId) -> bool {
+    pub(super) fn is_alive(&self, owner: OwnerId) -> bool {
         let path = self.lock_file(owner);
         // Only proof of death counts: a process that is out of file handles must not take a live one's trees.
         let alive = owner == self.owner.id
@@ -98,55 +85,5 @@ impl Db<'_> {
 
     pub fn release_tree(&self, root: ThreadId) -> Result<()> {
         self.run("UPDATE threads SET owner = NULL WHERE id = ?", [root]).map(drop)
-    }
-
-    pub fn begin_command(&self, command: &CommandRecord) -> Result<()> {
-        let CommandRecord { item, author, is_sole, began, turn_started, discardable } = command;
-        let sql = "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?, ?, ?)";
-        self.run(
-            sql,
-            params![
-                item,
-                self.store.owner_id()?,
-                Json(author),
-                is_sole,
-                began,
-                turn_started,
-                Json(discardable)
-            ],
-        )
-        .map(drop)
-    }
-
-    pub fn end_command(&self, item: ItemId) -> Result<()> {
-        self.run("DELETE FROM commands WHERE item = ?", [item]).map(drop)
-    }
-
-    pub fn others_run_commands(&self) -> Result<bool> {
-        let owners: Vec<OwnerId> =
-            self.all("SELECT owner FROM commands WHERE owner != ?", [self.store.owner.id], |row| row.get(0))?;
-        Ok(owners.into_iter().any(|owner| self.store.is_alive(owner)))
-    }
-
-    /// The commands of every process that is alive, or of every one that is not.
-    pub fn commands(&self, alive: bool) -> Result<Vec<CommandRecord>> {
-        let rows: Vec<(OwnerId, CommandRecord)> = self.all("SELECT * FROM commands", [], |row| {
-            Ok((
-                row.get(1)?,
-                CommandRecord {
-                    item: row.get(0)?,
-                    author: json(row, 2)?,
-                    is_sole: row.get(3)?,
-                    began: row.get(4)?,
-                    turn_started: row.get(5)?,
-                    discardable: json(row, 6)?,
-                },
-            ))
-        })?;
-        Ok(rows
-            .into_iter()
-            .filter(|(owner, _)| self.store.is_alive(*owner) == alive)
-            .map(|(_, command)| command)
-            .collect())
     }
 }

@@ -189,6 +189,7 @@ pub(super) fn record(db: &Db, writes: &[&Write], author: &Author, cause: Cause) 
             (file.version, file.unsaved) = (on_disk, after);
         }
         db.set_file(path, &file)?;
+        file.unsaved.map_or(Ok(()), |_| db.hold_unsaved(path))?;
         if before != after {
             let change = NewChange { batch: None, path, before, after, mode, authors, cause, at };
             changes.push(batch.record(db, change)?);

@@ -103,6 +103,25 @@ pub(super) fn close_taken(db: &Db, path: &str, file: Option<Version>) -> Result<
     taken.map(|conflict| conflict.id).try_for_each(|id| db.delete_conflict(id))
 }
 
+/// Closes the conflicts whose overwritten work the user's save has brought back.
+pub(super) fn close_saved(db: &Db, save: &Change) -> Result<()> {
+    for conflict in db.conflicts_in(&save.path)? {
+        let Ok(file) = db.content(save.after) else { break };
+        if conflict.kind == ConflictKind::Overwritten && is_back(db, &conflict, file.as_ref())? {
+            db.delete_conflict(conflict.id)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether `file` has all the overwritten work that a conflict keeps.
+fn is_back(db: &Db, conflict: &Conflict, file: Option<&Blob>) -> Result<bool> {
+    let (current, proposed) = (db.content(conflict.current)?, db.content(conflict.proposed)?);
+    Ok(texts([current.as_ref(), proposed.as_ref(), file]).is_some_and(|[current, proposed, file]| {
+        Losses::find(&current.body, &proposed.body, &file.body).restored == file.body
+    }))
+}
+
 /// Closes the conflicts that an agent's write answers. `was_informed` says that its base was the file.
 pub(super) fn close_retried(
     db: &Db,
@@ -115,21 +134,14 @@ pub(super) fn close_retried(
         if conflict.authors.first().and_then(Author::thread) != Some(thread) {
             continue;
         }
-        let current = db.content(conflict.current)?;
         let is_answered = match conflict.kind {
             // This work was acknowledged, so it is kept until all of it is back.
-            ConflictKind::Overwritten => {
-                texts([current.as_ref(), db.content(conflict.proposed)?.as_ref(), after]).is_some_and(
-                    |[current, proposed, after]| {
-                        Losses::find(&current.body, &proposed.body, &after.body).restored == after.body
-                    },
-                )
-            }
+            ConflictKind::Overwritten => is_back(db, &conflict, after)?,
             // A refused deletion and the write after it are one rewrite.
             ConflictKind::Refused if conflict.proposed.is_none() => true,
             ConflictKind::Refused if was_informed && conflict.base != conflict.current => true,
             ConflictKind::Refused => overlap(
-                &moved_ranges(&conflict.ranges, current.as_ref(), before),
+                &moved_ranges(&conflict.ranges, db.content(conflict.current)?.as_ref(), before),
                 &changed_lines(before, after),
             ),
         };

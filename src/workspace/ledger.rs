@@ -10,8 +10,8 @@ use std::sync::atomic::Ordering;
 use parking_lot::MutexGuard;
 
 use super::{Workspace, conflict};
-use crate::protocol::{Cause, Change, ChangeId, Conflict, ConflictId, Error, Event, Result};
-use crate::store::{Db, NewChange};
+use crate::protocol::{Cause, Change, ChangeId, Conflict, ConflictId, Error, Event, Result, Version};
+use crate::store::{Blob, Db, NewChange};
 
 const CHANGES_PER_EVENT: usize = 5000;
 
@@ -65,6 +65,10 @@ impl Ledger<'_> {
 
     pub fn write<T>(&self, update: impl FnOnce(&Db) -> Result<T>) -> Result<T> {
         self.workspace.store.write(update)
+    }
+
+    pub fn content(&self, version: Option<Version>) -> Result<Option<Blob>> {
+        self.read(|db| db.content(version))
     }
 
     fn announce(&mut self) -> Result<()> {

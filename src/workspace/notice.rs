@@ -10,7 +10,7 @@ const MAX_FILES_IN_NOTICE: usize = 20;
 
 impl Workspace {
     /// One short message on the files that a thread knew and others have changed, if there are any.
-    /// Once it is stored, pass the id to [`Db::set_told`].
+    /// Once it is stored, pass the id to [`crate::store::Db::set_told`].
     pub fn notice(&self, thread: ThreadId) -> Result<Option<(String, ChangeId)>> {
         self.store.read(|db| {
             let up_to = db.last_change()?;

@@ -128,13 +128,11 @@ impl Ledger<'_> {
         let mode = known.map_or(mode, |old| old.mode);
         let change = batch
             .record(db, NewChange { batch: None, path, before, after, mode, authors: &authors, cause, at })?;
+        let may_be_outside =
+            cause == Cause::Write || (cause == Cause::Command && authors.contains(&Author::External));
         match view {
-            _ if cause != Cause::Write
-                && !(cause == Cause::Command && authors.contains(&Author::External)) =>
-            {
-                Ok(())
-            }
-            Some(view) => conflict::keep_overwritten(db, &change, view.as_ref()),
+            _ if !may_be_outside => Ok(()),
+            Some(view) => settle_save(db, &change, view.as_ref()),
             None => self.keep_running_work(db, &change),
         }
     }
@@ -236,5 +234,11 @@ fn claim_for_user(db: &Db, path: &str, changed_at: Option<Timestamp>, view: Opti
         return Ok(());
     }
     db.credit_user(change.id)?;
-    conflict::keep_overwritten(db, &Change { authors: vec![Author::User], ..change }, view.as_ref())
+    settle_save(db, &Change { authors: vec![Author::User], ..change }, view.as_ref())
+}
+
+/// `view` is what the saved buffer had started from.
+fn settle_save(db: &Db, change: &Change, view: Option<&Blob>) -> Result<()> {
+    conflict::close_saved(db, change)?;
+    conflict::keep_overwritten(db, change, view)
 }

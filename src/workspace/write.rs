@@ -80,7 +80,7 @@ impl Ledger<'_> {
             && let Some(last) = self.read(|db| db.latest_change(&path))?
             && last.change.authors.iter().any(|author| author.thread() == Some(actor.thread))
         {
-            (deleted, mode) = (self.read(|db| db.content(last.change.before)).unwrap_or_default(), last.mode);
+            (deleted, mode) = (self.content(last.change.before).unwrap_or_default(), last.mode);
         }
         let is_known = start.is_known || self.is_reading(actor, &path);
         let (content, view) = (present.content.clone(), start.content.clone());

@@ -64,6 +64,17 @@ impl Workspace {
             .try_for_each(|path| self.settle_closed_buffer(&path))
     }
 
+    /// For a process that was killed, or whose editor reports no closing. Nobody knows whether its
+    /// buffers live on, so they count as closed, and a save with their lines closes the conflict.
+    pub(in crate::workspace) fn settle_abandoned_buffers(&self) -> Result<()> {
+        for path in self.store.read(|db| db.abandoned_unsaved())? {
+            if let Err(cause) = self.settle_closed_buffer(&path) {
+                tracing::warn!(%cause, path, "an unsaved edit was not settled");
+            }
+        }
+        Ok(())
+    }
+
     /// What agents wrote into a buffer that was closed unsaved is kept as a conflict.
     pub fn settle_closed_buffer(&self, path: &str) -> Result<()> {
         let ledger = self.lock()?;

@@ -1,38 +1,23 @@
-//! Checks a command's writes against the work of others that its agent had not seen.
-//! This file finds what the command changed and what its agent knew; `repair` deals with the losses.
+//! Checks a command's writes against the work of others that it had not seen.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::RunningCommand;
+use super::bases::Bases;
 use super::git::Commits;
-use crate::protocol::{Author, Cause, Change, ChangeId, Event, Result, Version};
-use crate::store::{Base, Blob, ChangeFilter, Db};
+use super::renames::follow_renames;
+use super::spans::{Span, spans};
+use crate::protocol::{Author, Change, ChangeId, Event, Result};
+use crate::store::ChangeFilter;
 use crate::workspace::ledger::Ledger;
-use crate::workspace::versions::{as_base, texts};
-use crate::workspace::{conflict, disk, text};
+use crate::workspace::{conflict, disk};
 
 const MAX_NOTES: usize = 20;
-/// How many new files a deleted one is compared with, to see whether it was renamed and edited.
-const MAX_RENAME_CANDIDATES: usize = 200;
-const BASES_PER_TRANSACTION: usize = 512;
-
-/// Changes of one file by the command, with nobody else's in between, as one change.
-#[derive(Clone)]
-pub(super) struct Span {
-    pub change: Change,
-    last: ChangeId,
-    /// The path that `before` had, which differs after a rename.
-    pub source: String,
-    /// After a rename onto a file: what the agent knew of the content that it now has.
-    carried: Option<Base>,
-}
 
 pub(super) struct Check<'a> {
     pub ledger: &'a Ledger<'a>,
     pub command: &'a RunningCommand,
     pub commits: Commits,
-    /// The agent's new bases, which are stored together at the end.
-    bases: HashMap<String, Base>,
     pub notes: Vec<String>,
 }
 
@@ -90,71 +75,56 @@ impl Ledger<'_> {
         command: &RunningCommand,
         changes: Vec<Change>,
     ) -> Result<Vec<String>> {
-        let actor = &command.plan.actor;
-        let mut spans = spans(changes, &actor.author());
-        let mut check = Check {
-            ledger: self,
-            command,
-            commits: Commits::since(&command.git),
-            bases: HashMap::new(),
-            notes: Vec::new(),
-        };
-        let is_stray =
-            |path: &&str| actor.scope.check(path).is_err() && !self.workspace.is_ignored(path, false);
-        let strays: Vec<&str> = spans
-            .iter()
-            .filter(|span| span.change.authors.len() == 1)
-            .map(|span| span.change.path.as_str())
-            .filter(is_stray)
-            .take(MAX_NOTES)
-            .collect();
-        check.tell_both("wrote outside its write scope", &strays, "Take that back, or tell your parent.");
-        let is_shared = |span: &&Span| command.plan.is_supervised && span.change.authors.len() > 1;
-        let shared: Vec<&str> =
-            spans.iter().filter(is_shared).map(|span| span.change.path.as_str()).take(MAX_NOTES).collect();
-        let clash = "and another program may have written over each other in";
-        check.tell_both(clash, &shared, "Read that again.");
-        check.follow_renames(&mut spans)?;
-        for span in &spans {
-            if let Err(cause) = check.span(span).and_then(|()| check.catch_up_buffer(&span.change)) {
-                check
-                    .notes
-                    .push(format!("{} could not be checked against others' work: {cause}", span.change.path));
+        let (actor, spans) = (&command.plan.actor, spans(changes, &command.plan.actor.author()));
+        let mut check =
+            Check { ledger: self, command, commits: Commits::since(&command.git), notes: Vec::new() };
+        check.warn(&spans);
+        // A job is checked against its own bases, and its agent's follow along.
+        if command.plan.is_background {
+            let mut bases = Bases::new(self, command, actor.thread);
+            for span in &follow_renames(spans.clone(), &mut bases)? {
+                bases.behind(span)?.map_or(Ok(()), |base| bases.take_in(span, base))?;
+            }
+            bases.store()?;
+        }
+        let mut bases = Bases::new(self, command, command.plan.bases());
+        for span in &follow_renames(spans, &mut bases)? {
+            if let Err(cause) =
+                check.span(span, &mut bases).and_then(|()| check.catch_up_buffer(&span.change))
+            {
+                let path = &span.change.path;
+                check.notes.push(format!("{path} could not be checked against others' work: {cause}"));
             }
         }
-        let Check { bases, notes, .. } = check;
-        for part in Vec::from_iter(bases).chunks(BASES_PER_TRANSACTION) {
-            self.write(|db| {
-                let told = db.last_change()?;
-                part.iter().try_for_each(|(path, base)| db.set_base(actor.thread, path, *base, told))
-            })?;
-        }
-        Ok(notes)
+        bases.store().map(|()| check.notes)
     }
-}
-
-fn spans(changes: Vec<Change>, author: &Author) -> Vec<Span> {
-    let mut files: BTreeMap<String, Vec<Span>> = BTreeMap::new();
-    let is_own = |change: &Change| change.cause != Cause::MergeBack && change.authors.contains(author);
-    for change in changes.into_iter().filter(is_own) {
-        let spans = files.entry(change.path.clone()).or_default();
-        match spans.last_mut() {
-            Some(span) if span.change.after == change.before && span.change.authors == change.authors => {
-                (span.change.after, span.last) = (change.after, change.id)
-            }
-            _ => spans.push(Span { last: change.id, source: change.path.clone(), carried: None, change }),
-        }
-    }
-    files.into_values().flatten().filter(|span| span.change.before != span.change.after).collect()
 }
 
 impl Check<'_> {
-    pub fn content(&self, version: Option<Version>) -> Result<Option<Blob>> {
-        self.ledger.read(|db| db.content(version))
+    fn warn(&mut self, spans: &[Span]) {
+        let (plan, workspace) = (&self.command.plan, self.ledger.workspace);
+        let is_stray = |Change { path, authors, .. }: &Change| {
+            authors.len() == 1 && plan.actor.scope.check(path).is_err() && !workspace.is_ignored(path, false)
+        };
+        self.tell_both(
+            spans,
+            is_stray,
+            "wrote outside its write scope",
+            "Take that back, or tell your parent.",
+        );
+        let is_shared = |change: &Change| plan.is_supervised && change.authors.len() > 1;
+        self.tell_both(
+            spans,
+            is_shared,
+            "and another program may have written over each other in",
+            "Read that again.",
+        );
     }
 
-    /// Tells the user and the agent what the command did to these files, if there are any.
-    fn tell_both(&mut self, what: &str, paths: &[&str], advice: &str) {
+    /// Tells the user and the agent what the command did to the files that are `picked`, if there are any.
+    fn tell_both(&mut self, spans: &[Span], picked: impl Fn(&Change) -> bool, what: &str, advice: &str) {
+        let changes = spans.iter().map(|span| &span.change).filter(|change| picked(change));
+        let paths: Vec<&str> = changes.map(|change| change.path.as_str()).take(MAX_NOTES).collect();
         if !paths.is_empty() {
             let note = format!("A command of {} {what}: {}.", self.command.plan.actor.path, paths.join(", "));
             self.ledger.workspace.outbox.emit(Event::warning(&note));
@@ -162,93 +132,11 @@ impl Check<'_> {
         }
     }
 
-    /// The agent's base when the command wrote.
-    fn base(&self, path: &str, span: &Span) -> Result<Base> {
-        let actor = &self.command.plan.actor;
-        let at_turn_start = |db: &Db| {
-            let first =
-                db.first_change_since(path, actor.turn_started)?.filter(|first| first.id < span.change.id);
-            let first = first.as_ref().unwrap_or(&span.change);
-            Ok(Base { version: first.before, caught_up: ChangeId(first.id.0 - 1) })
-        };
-        let stored =
-            || self.ledger.read(|db| db.base(actor.thread, path)?.map_or_else(|| at_turn_start(db), Ok));
-        self.bases.get(path).copied().map_or_else(stored, Ok)
-    }
-
-    /// Joins each deletion to the span that gave its content a new path.
-    fn follow_renames(&mut self, spans: &mut Vec<Span>) -> Result<()> {
-        let mut targets: HashMap<Version, Vec<usize>> = HashMap::new();
-        for (index, span) in spans.iter().enumerate() {
-            span.change.after.into_iter().for_each(|after| targets.entry(after).or_default().push(index));
-        }
-        let mut renamed = HashSet::new();
-        for from in 0..spans.len() {
-            let (gone, Some(before), None) =
-                (spans[from].clone(), spans[from].change.before, spans[from].change.after)
-            else {
-                continue;
-            };
-            let base = self.base(&gone.source, &gone)?;
-            let may_lose_work = base.version != Some(before) || self.command.was_written_by_git(&gone.source);
-            let exact = targets.get_mut(&before).and_then(Vec::pop);
-            let Some(to) = exact.or_else(|| may_lose_work.then(|| self.most_alike(before, spans)).flatten())
-            else {
-                continue;
-            };
-            renamed.insert(from);
-            // A rename onto a file replaces that file, which is checked as any overwrite is.
-            if spans[to].change.before.is_none() {
-                spans[to] = Span {
-                    change: Change { before: Some(before), id: gone.change.id, ..spans[to].change.clone() },
-                    source: gone.source,
-                    ..spans[to]
-                };
-            } else {
-                spans[to].carried = Some(base).filter(|base| base.version != Some(before));
-                self.bases.insert(gone.source, Base { version: None, caught_up: gone.last });
-            }
-        }
-        *spans = std::mem::take(spans)
-            .into_iter()
-            .enumerate()
-            .filter(|(index, _)| !renamed.contains(index))
-            .map(|(_, span)| span)
-            .collect();
-        Ok(())
-    }
-
-    /// The new file that has the most lines of `version`, if that is over half of them.
-    fn most_alike(&self, version: Version, spans: &[Span]) -> Option<usize> {
-        let [old] = texts([self.content(Some(version)).ok()?.as_ref()])?;
-        let lines: HashSet<&str> = old.body.lines().collect();
-        let shared = |(index, span): (usize, &Span)| {
-            let [new] = texts([self.content(span.change.after).ok()?.as_ref()])?;
-            Some((new.body.lines().collect::<HashSet<_>>().intersection(&lines).count(), index))
-        };
-        let created = spans.iter().enumerate().filter(|(_, span)| span.change.before.is_none());
-        created
-            .take(MAX_RENAME_CANDIDATES)
-            .filter_map(shared)
-            .max()
-            .filter(|(shared, _)| shared * 2 > lines.len())
-            .map(|(_, index)| index)
-    }
-
-    fn span(&mut self, span: &Span) -> Result<()> {
-        let Change { path, before, after, authors, .. } = &span.change;
-        let is_kept = |version: &Option<Version>| {
-            version.map_or(Ok(true), |version| self.ledger.read(|db| db.has_blob(version)))
-        };
-        let base = self.base(&span.source, span)?;
-        // The agent has read the file since, or it is too large to follow.
-        if base.caught_up >= span.last || !is_kept(before)? || !is_kept(after)? {
-            return Ok(());
-        }
-        let repair = if before.is_some() { self.repair(span, base)? } else { None };
-        if authors.len() == 1 {
-            self.move_base(span, base)?;
-        }
+    fn span(&mut self, span: &Span, bases: &mut Bases) -> Result<()> {
+        let Change { path, before, authors, .. } = &span.change;
+        let Some(base) = bases.behind(span)? else { return Ok(()) };
+        let loss = if before.is_some() { self.loss(span, base)? } else { None };
+        bases.take_in(span, base)?;
         if before.is_none() && base.version.is_some() && span.source == *path {
             self.notes.push(format!(
                 "{path} had been deleted or moved since you read it, and the command made it again."
@@ -258,38 +146,11 @@ impl Check<'_> {
             before.is_some_and(|before| self.command.plan.discardable.get(&span.source) == Some(&before))
                 || self.ledger.workspace.is_ignored(path, false)
         };
-        match repair.filter(|_| !is_exempt()) {
-            Some(repair) => self.mend(span, repair),
+        match loss.filter(|_| !is_exempt()) {
+            Some(loss) => self.mend(span, loss),
             None if authors.len() == 1 => self.close_answered(&span.change),
             None => Ok(()),
         }
-    }
-
-    /// What the command wrote becomes part of its agent's view.
-    fn move_base(&mut self, span: &Span, base: Base) -> Result<()> {
-        let Change { path, before, after, .. } = &span.change;
-        let mut moved = Base {
-            version: *after,
-            caught_up: if base.version == *before { span.last } else { base.caught_up },
-        };
-        if base.version != *before && before.is_some() && after.is_some() {
-            let [view, before, after] = [
-                self.content(base.version).unwrap_or_default(),
-                self.content(*before)?,
-                self.content(*after)?,
-            ];
-            if let Some([view, before, after]) = texts([view.as_ref(), before.as_ref(), after.as_ref()]) {
-                let view = as_base(
-                    &after,
-                    text::after_command(&view.body, &before.body, &after.body, &self.command.plan.text),
-                );
-                self.ledger.write(|db| db.put_blob(&view))?;
-                moved.version = Some(view.version);
-            }
-        }
-        self.bases.insert(span.source.clone(), Base { version: None, caught_up: span.last });
-        self.bases.insert(path.clone(), span.carried.unwrap_or(moved));
-        Ok(())
     }
 
     /// Only a write that stands answers a conflict: a merge-back could take its lines out again.
@@ -298,7 +159,7 @@ impl Check<'_> {
             return Ok(());
         }
         let (thread, files) =
-            (self.command.plan.actor.thread, [self.content(*before)?, self.content(*after)?]);
+            (self.command.plan.actor.thread, [self.ledger.content(*before)?, self.ledger.content(*after)?]);
         self.ledger.write(|db| {
             conflict::close_taken(db, path, *after)?;
             conflict::close_retried(db, thread, path, files.each_ref().map(Option::as_ref), false)

@@ -5,12 +5,16 @@
 //! is the author of exactly the paths that it claimed.
 
 mod at_risk;
+mod bases;
 mod check;
 mod claims;
 mod git;
+mod loss;
 mod orphans;
 mod pause;
+mod renames;
 mod repair;
+mod spans;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
@@ -24,8 +28,8 @@ pub use at_risk::AtRisk;
 use super::ledger::Ledger;
 use super::observe::Present;
 use super::{Actor, Workspace};
-use crate::protocol::{Author, ChangeId, ItemId, Result, Version};
-use crate::store::{CommandRecord, Db};
+use crate::protocol::{Author, ChangeId, ItemId, Result, ThreadId, Version};
+use crate::store::{CommandRecord, Db, job_bases};
 
 pub struct CommandPlan {
     pub actor: Actor,
@@ -36,6 +40,21 @@ pub struct CommandPlan {
     pub runs_git_discard: bool,
     /// The command as its agent wrote it. A line that stands in it is one that the agent knows.
     pub text: String,
+}
+
+impl CommandPlan {
+    /// Whose bases say what the command knows. A job may write from what it read long ago, so it has a
+    /// copy of its agent's from when it began.
+    fn bases(&self) -> ThreadId {
+        if self.is_background { job_bases(self.actor.item) } else { self.actor.thread }
+    }
+
+    /// Whether the command must keep this author's work unless it has seen it. To a job, its agent's
+    /// later calls are such authors.
+    fn is_other(&self, author: &Author) -> bool {
+        author.thread() != Some(self.actor.thread)
+            || (self.is_background && author.item() > Some(self.actor.item))
+    }
 }
 
 pub struct RunningCommand {
@@ -91,17 +110,14 @@ impl Commands {
 }
 
 impl Ledger<'_> {
-    /// [`Self::present`], once what the agent's own jobs wrote there is checked. That needs the base
-    /// that the agent had then, which its read or write is about to move.
+    /// [`Self::present`], once what the agent's own jobs wrote there is checked and in its base.
     pub(super) fn present_to(&self, actor: &Actor, path: &str) -> Result<Present> {
         let running = self.workspace.commands.running.iter().map(|command| command.clone());
         let is_own =
             |job: &Arc<RunningCommand>| job.plan.is_supervised && job.plan.actor.thread == actor.thread;
-        for job in &Vec::from_iter(running.filter(is_own)) {
-            self.present(path)?;
-            self.check_early(job, path)?;
-        }
-        self.present(path)
+        let (jobs, present) = (Vec::from_iter(running.filter(is_own)), self.present(path)?);
+        jobs.iter().try_for_each(|job| self.check_early(job, path))?;
+        if jobs.is_empty() { Ok(present) } else { self.present(path) }
     }
 }
 
@@ -114,7 +130,8 @@ impl Workspace {
         // A job may run for hours beside the user, and only this process can tell a supervised command's writes.
         let is_sole = !is_background && !is_supervised;
         let (author, discardable) = (plan.actor.author(), plan.discardable.clone());
-        let record = CommandRecord { item, author, is_sole, began, turn_started, discardable };
+        let record =
+            CommandRecord { item, author, is_sole, is_job: is_background, began, turn_started, discardable };
         let command = Arc::new(RunningCommand::new(plan, began, git::Start::now(&self.root)));
         self.commands.running.insert(item, command.clone());
         let stored = self.store.write(|db| db.begin_command(&record));

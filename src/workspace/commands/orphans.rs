@@ -15,7 +15,7 @@ impl Workspace {
             return Ok(());
         }
         let ledger = self.lock()?;
-        for CommandRecord { item, author, began, turn_started, discardable, .. } in
+        for CommandRecord { item, author, is_job, began, turn_started, discardable, .. } in
             ledger.read(|db| db.commands(false))?
         {
             if let Author::Agent { agent_path: path, thread_id: thread, turn_id: turn, .. } = author.clone() {
@@ -38,7 +38,7 @@ impl Workspace {
                 let plan = CommandPlan {
                     actor,
                     is_supervised: false,
-                    is_background: false,
+                    is_background: is_job,
                     discardable,
                     runs_git_discard: false,
                     text: String::new(),

@@ -46,6 +46,7 @@ impl Scanner {
         let is_large = stale.len() > FILES_PER_LOCK;
         record_files(workspace, stale, Occasion::Start, true)?;
         workspace.check_orphans(unwatched)?;
+        workspace.settle_abandoned_buffers()?;
         if !workspace.store.read(|db| db.has_baseline())? {
             workspace.store.write(|db| db.set_baseline())?;
         }

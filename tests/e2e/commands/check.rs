@@ -190,22 +190,23 @@ fn work_that_one_command_drops_survives_a_second_that_overlaps_it() {
 #[cfg(feature = "linux")]
 #[test]
 fn a_command_that_read_a_file_while_another_had_it_empty_leaves_a_conflict_with_all_of_it() {
-    let scene @ Scene { root, project, client, .. } = &Scene::of(project());
-    let child = scene.spawn("a");
-    root.read(FILE);
-    child.read(FILE);
-    let refill =
-        start_job(&child, "text=$(cat f.txt); exec 9> f.txt; echo READY; read; echo \"$text\nMORE\" >&9");
-    let edit =
-        start_job(root, "(cat f.txt; echo MINE) > $TMPDIR/new; echo READY; read; mv $TMPDIR/new f.txt");
-    for (agent, id) in [(&child, refill), (root, edit)] {
-        let mut output = agent.call("shell_job", json!({"id": id, "input": "\n"}));
-        while output.contains("is running") {
-            output = agent.call("shell_job", json!({"id": id}));
+    for (read, written) in [("(cat f.txt; echo MINE)", "MINE\n"), ("sed s/line/LINE/ f.txt", "")] {
+        let scene @ Scene { root, project, client, .. } = &Scene::of(project());
+        let child = scene.spawn("a");
+        root.read(FILE);
+        child.read(FILE);
+        let refill =
+            start_job(&child, "text=$(cat f.txt); exec 9> f.txt; echo READY; read; echo \"$text\nMORE\" >&9");
+        let edit = start_job(root, &format!("{read} > $TMPDIR/new; echo READY; read; mv $TMPDIR/new f.txt"));
+        for (agent, id) in [(&child, refill), (root, edit)] {
+            let mut output = agent.call("shell_job", json!({"id": id, "input": "\n"}));
+            while output.contains("is running") {
+                output = agent.call("shell_job", json!({"id": id}));
+            }
         }
+        assert_eq!(project.read(FILE), written);
+        assert_eq!(client.content(&only_conflict(client)["proposed"]), lines(&[]) + "MORE\n");
     }
-    assert_eq!(project.read(FILE), "MINE\n");
-    assert_eq!(client.content(&only_conflict(client)["proposed"]), lines(&[]) + "MORE\n");
 }
 
 #[test]

@@ -61,6 +61,45 @@ fn reading_a_file_does_not_excuse_what_a_job_dropped_from_it() {
     assert_kept(scene, FILE);
 }
 
+/// The job reads the file, and writes it back with one more line when `go` appears.
+#[cfg(feature = "linux")]
+const SLOW_REWRITE: &str = "text=$(cat f.txt); echo READY; until [ -e go ]; do sleep 0.01; done; \
+                            printf '%s\\nJOB\\n' \"$text\" > f.txt; touch done; read";
+
+#[cfg(feature = "linux")]
+#[test]
+fn a_job_does_not_know_what_its_agent_read_or_wrote_after_it_began() {
+    for crashes in [false, true] {
+        let mut scene = Scene::of(project());
+        scene.root.read(FILE);
+        let id = start_job(&scene.root, SLOW_REWRITE);
+        set_line(&scene.spawn("a"), 2, "THEIRS");
+        scene.root.read(FILE);
+        set_line(&scene.root, 10, "MINE");
+        scene.project.write("go", "");
+        run(&scene.root, "until [ -e done ]; do sleep 0.01; done");
+        if crashes {
+            scene.crash_and_resume();
+        } else {
+            assert_has(&scene.root.call("shell_job", json!({"id": id, "stop": true})), &["put back"]);
+        }
+        assert_eq!(scene.project.read(FILE), lines(&[(2, "THEIRS"), (10, "MINE")]) + "JOB\n");
+        assert_no_conflict(&scene.client);
+    }
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn a_job_may_remove_what_its_agent_had_read_or_written_before() {
+    let Scene { root, project, client, .. } = &unread_line(project());
+    root.read(FILE);
+    set_line(root, 10, "MINE");
+    start_job(root, "sed -i '/THEIRS/d; s/MINE/JOB/' f.txt; echo READY; read");
+    assert_ok(&root.write(FILE, &lines(&[(10, "AGAIN")])));
+    assert_eq!(project.read(FILE), lines(&[(10, "AGAIN")]));
+    assert_no_conflict(client);
+}
+
 #[test]
 fn a_refused_edit_that_is_redone_by_a_command_closes_its_conflict() {
     let scene @ Scene { root, client, .. } = &Scene::of(project());

@@ -131,6 +131,24 @@ fn a_client_that_cannot_save_keeps_the_edit_until_the_user_saves_or_closes() {
 }
 
 #[test]
+fn an_edit_that_only_a_buffer_held_is_a_conflict_after_a_kill_until_a_save_has_it() {
+    let mut scene = editor_scene(project(), false);
+    let mut buffer = typing(&scene);
+    begin_edit(&scene, "line 18", "MINE");
+    buffer.take_edit();
+    assert_has(&scene.root.output(), &["not saved"]);
+    let unsaved = buffer.text;
+    assert_no_conflict(&scene.project.serve());
+
+    scene.crash_and_resume();
+    assert_eq!(scene.client.content(&only_conflict(&scene.client)["proposed"]), unsaved);
+    let mut buffer = Buffer::open(&scene);
+    buffer.set(format!("{unsaved}TYPED ON\n"));
+    buffer.save();
+    scene.client.wait("conflict/resolved", json!({}));
+}
+
+#[test]
 fn a_client_that_cannot_apply_edits_gets_a_conflict_and_no_part_of_the_patch() {
     let scene @ Scene { root, project, client, .. } = &scene();
     let buffer = typing(scene);
