@@ -1,7 +1,7 @@
 //! The end of a turn. Its status and its one result are stored together.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use super::mail::{interruption, result};
 use super::registry::{Node, Residency, Wake};
@@ -10,6 +10,9 @@ use super::tree::{State, Tree};
 use crate::agent::{History, Outcome};
 use crate::protocol::{Conflict, Event, Item, Result, Status, ThreadId};
 use crate::store::{Db, ThreadRecord, ThreadState};
+
+/// How often the end of a turn that the store refused is offered to it again.
+const STORE_RETRY: Duration = Duration::from_secs(1);
 
 /// The end of one turn, as it is stored.
 pub(super) struct TurnEnd {
@@ -30,6 +33,11 @@ impl TurnEnd {
     pub fn store(&self, db: &Db) -> Result<()> {
         db.set_state(self.thread, &self.state)?;
         self.report.as_ref().map_or(Ok(()), |report| db.post(report.parent, &report.mail))
+    }
+
+    /// Keeps it from waking an agent that was stopped meanwhile.
+    pub fn let_rest(&mut self, stopped: &[ThreadId]) {
+        self.report.iter_mut().for_each(|report| report.wakes &= !stopped.contains(&report.parent));
     }
 }
 
@@ -67,7 +75,7 @@ impl Tree {
     ) -> Result<()> {
         let stored = self.store_end(state, id, outcome)?;
         let node = state.registry.get_mut(id)?;
-        let turn = node.describe_turn()?;
+        let (turn, parent) = (node.describe_turn()?, node.record.parent);
         node.turn = None;
         node.take_back(history);
         if !node.is_loaded() {
@@ -76,16 +84,11 @@ impl Tree {
         self.announce(node);
         self.services.outbox.emit(Event::TurnCompleted { thread_id: id, turn });
 
-        if let Some(end) = stored {
-            let to_wake = end.report.as_ref().filter(|report| report.wakes).map(|report| report.parent);
-            self.reported(state, end)?;
-            if let Some(parent) = to_wake {
-                let node = state.registry.get_mut(parent)?;
-                node.ask_to_wake(Some(Wake { read_only: node.record.state.read_only }));
-                self.wake_if_asked(state, parent);
-            }
+        match stored {
+            Some(end) => self.reported(state, end)?,
+            None => drop(tokio::spawn(self.clone().store_later(parent))),
         }
-        self.wake_if_asked(state, id);
+        parent.into_iter().chain([id]).for_each(|id| self.wake_if_asked(state, id));
         self.make_room(state);
         self.settle_waits(state);
         if state.registry.is_quiet() {
@@ -112,6 +115,20 @@ impl Tree {
         let end = self.turn_end(state, id, &answer, stop.as_ref())?;
         state.unstored.push(end);
         Ok(None)
+    }
+
+    /// An idle tree makes no commit that would take a refused end along.
+    async fn store_later(self: Arc<Self>, parent: Option<ThreadId>) {
+        loop {
+            tokio::time::sleep(STORE_RETRY).await;
+            let state = &mut *self.state.lock();
+            if state.is_closing {
+                return;
+            }
+            if state.unstored.is_empty() || self.commit(state, |_| Ok(())).is_ok() {
+                return parent.into_iter().for_each(|parent| self.wake_if_asked(state, parent));
+            }
+        }
     }
 
     fn turn_end(&self, state: &State, id: ThreadId, answer: &str, stop: Option<&Stop>) -> Result<TurnEnd> {
@@ -161,8 +178,10 @@ impl Tree {
 
     /// Counts and announces the report of a turn whose end is now stored.
     pub(super) fn reported(&self, state: &mut State, end: TurnEnd) -> Result<()> {
-        let Some(Report { parent, mail, event, .. }) = end.report else { return Ok(()) };
+        let Some(Report { parent, mail, wakes, event }) = end.report else { return Ok(()) };
         self.posted(state, parent, mail)?;
+        let node = state.registry.get_mut(parent)?;
+        node.ask_to_wake(wakes.then_some(Wake { read_only: node.record.state.read_only }));
         event.into_iter().for_each(|event| self.services.outbox.emit(event));
         Ok(())
     }

@@ -119,6 +119,7 @@ impl Tree {
         reason: &str,
         closes: bool,
     ) -> Ending {
+        state.unstored.iter_mut().for_each(|end| end.let_rest(members));
         let mut turns = Vec::new();
         for &id in members {
             let Ok(node) = state.registry.get_mut(id) else { continue };

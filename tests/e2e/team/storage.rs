@@ -91,6 +91,55 @@ fn a_result_that_could_not_be_stored_reaches_the_parent_at_its_next_step() {
 }
 
 #[test]
+fn a_result_that_is_stored_late_still_wakes_its_idle_parent() {
+    let scene = Scene::new();
+    assert_ok(
+        &scene.root.call("spawn_agent", json!({"task_name": "a", "message": "go", "wake_parent": true})),
+    );
+    let child = scene.project.agent("/root/a");
+    child.request();
+    scene.end_turn("waiting");
+    sabotage(&scene.project, "INSERT ON inbox");
+    child.say("THE-ANSWER");
+    assert_fits(&scene.client.turn_end(&scene.thread_of(&child)), json!({"status": "errored"}));
+    mend(&scene.project);
+    assert_eq!(scene.root.request().count("THE-ANSWER"), 1);
+}
+
+#[test]
+fn a_database_of_the_first_format_opens_whole() {
+    let mut scene = Scene::of(Project::new().file("f", "old\n"));
+    scene.root.read("f");
+    assert_ok(&scene.root.write("f", "new\n"));
+    scene.end_turn("THE-ANSWER");
+    scene.client.kill();
+
+    let (file, newest) = (database_file(&scene.project), scene.project.home.join("newest.db"));
+    database(&scene.project).execute("VACUUM INTO ?", [newest.to_str()]).unwrap();
+    ["db", "db-wal", "db-shm"].iter().for_each(|end| drop(fs::remove_file(file.with_extension(end))));
+    let db = database(&scene.project);
+    db.execute_batch(include_str!("../../../src/store/migrations/1.sql")).unwrap();
+    let tables =
+        column(&db, "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'");
+    db.execute("ATTACH ? AS newest", [newest.to_str()]).unwrap();
+    for table in tables {
+        let columns =
+            column(&db, &format!("SELECT name FROM pragma_table_info('{table}', 'main')")).join(", ");
+        db.execute(&format!("INSERT INTO main.{table} SELECT {columns} FROM newest.{table}"), []).unwrap();
+    }
+    db.pragma_update(None, "user_version", 1).unwrap();
+    drop(db);
+
+    scene.crash_and_resume();
+    assert_fits(&json!(scene.client.list("thread/list", json!({}))), json!([{"id": scene.thread}]));
+    scene.next_turn("more");
+    assert_eq!(scene.root.request().count("THE-ANSWER"), 1);
+    assert_ok(&scene.root.write("f", "newer\n"));
+    scene.client.request("change/undo", json!({"threadId": scene.thread}));
+    assert_eq!(scene.project.read("f"), "old\n");
+}
+
+#[test]
 fn an_interruption_that_could_not_be_stored_is_stored_at_shutdown() {
     let scene = Scene::new();
     let child = scene.thread_of(&scene.spawn("a"));
