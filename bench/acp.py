@@ -10,14 +10,12 @@ import argparse
 import json
 import os
 import sys
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from time import perf_counter as now
 
-from backend import function_call
+from backend import SCRATCH, function_call
 from model import call, say
 from rpc import Json
 from warpweft import Warpweft
@@ -62,18 +60,6 @@ class Acp(Warpweft):
         return self.client.replied, "completed" if reason == "end_turn" else reason
 
 
-@contextmanager
-def started(kind: type[Warpweft], binary: Path, scratch: Path) -> Iterator[Warpweft]:
-    with tempfile.TemporaryDirectory(dir=scratch) as directory:
-        backend = kind(binary, Path(directory), sandbox=False, max_children=None)
-        try:
-            backend.start()
-            yield backend
-        finally:
-            backend.stop()
-            backend.model.close()
-
-
 def turn(backend: Warpweft, replies: list[bytes]) -> float:
     thread, requests = backend.new_thread(), play(backend, replies)
     start = now()
@@ -85,7 +71,12 @@ def turn(backend: Warpweft, replies: list[bytes]) -> float:
 
 def compare(name: str, count: int, binary: Path, scratch: Path) -> Json:
     """The two take turns, so that they meet similar load."""
-    with started(Warpweft, binary, scratch) as serve, started(Acp, binary, scratch) as acp:
+    with (
+        Warpweft.installed(binary, scratch, sandbox=False) as serve,
+        Acp.installed(binary, scratch, sandbox=False) as acp,
+    ):
+        serve.start()
+        acp.start()
         pairs = [[turn(each, TURNS[name](i)) for each in (serve, acp)] for i in range(WARM_UP + count)]
     direct, through_acp = zip(*pairs[WARM_UP:], strict=True)
     return {
@@ -103,10 +94,9 @@ def main() -> None:
     )
     parser.add_argument("binary", type=Path)
     parser.add_argument("--turns", type=int, default=200, help="how many of each kind")
-    parser.add_argument("--scratch", type=Path, default=Path.home() / ".cache/warpweft-bench")
+    parser.add_argument("--scratch", type=Path, default=SCRATCH)
     args = parser.parse_args()
     sys.setswitchinterval(0.0005)  # the mock and the client share the GIL
-    args.scratch.mkdir(parents=True, exist_ok=True)
     rows = [compare(name, args.turns, args.binary, args.scratch) for name in TURNS]
     print(*map(json.dumps, rows), sep="\n")
     sys.exit(any(row["ratio"] > MAX_RATIO for row in rows))

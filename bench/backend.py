@@ -1,14 +1,20 @@
 """What workloads and probes need from a backend. One subclass per product."""
 
 import json
+import tempfile
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 
 import rpc
 import usage
 from model import MockModel, Request
 from rpc import Json
+
+# Not the temp folder, which may be in memory.
+SCRATCH = Path.home() / ".cache/warpweft-bench"
 
 
 class Turn(NamedTuple):
@@ -34,6 +40,19 @@ class Backend(ABC):
         self.home.mkdir()
         self.workspace.mkdir()
         self.model = MockModel()
+
+    @classmethod
+    @contextmanager
+    def installed(cls, binary: Path, scratch: Path, sandbox: bool) -> Iterator[Self]:
+        """One in a folder of its own under `scratch`, which is stopped and removed afterwards."""
+        scratch.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=scratch) as directory:
+            backend = cls(binary, Path(directory), sandbox, max_children=None)
+            try:
+                yield backend
+            finally:
+                backend.stop()
+                backend.model.close()
 
     def launch(self, args: list[str], env: dict[str, str], lsp: bool = False) -> None:
         env = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), **env}

@@ -13,15 +13,12 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from time import perf_counter as now
 
-from backend import function_call
+from backend import SCRATCH, function_call
 from model import call, say
 from rpc import Json
 from warpweft import Warpweft
@@ -34,17 +31,6 @@ BUILD = (
     "rm -rf out && mkdir out && cd out && cc -O0 -c ../lib/{common,compress,decompress,dictBuilder}/*.c"
     " ../lib/decompress/*.S && ar rc libzstd.a *.o"
 )
-
-
-@contextmanager
-def sandboxed(binary: Path, scratch: Path) -> Iterator[Warpweft]:
-    with tempfile.TemporaryDirectory(dir=scratch) as directory:
-        backend = Warpweft(binary, Path(directory), sandbox=True, max_children=None)
-        try:
-            yield backend
-        finally:
-            backend.stop()
-            backend.model.close()
 
 
 def run(backend: Warpweft, commands: list[str]) -> list[float]:
@@ -104,14 +90,13 @@ def main() -> None:
     parser.add_argument("binary", type=Path)
     parser.add_argument("--files", type=int, nargs="+", default=[0, 100_000])
     parser.add_argument("--builds", type=int, default=5, help="how many of each kind")
-    parser.add_argument("--scratch", type=Path, default=Path.home() / ".cache/warpweft-bench")
+    parser.add_argument("--scratch", type=Path, default=SCRATCH)
     args = parser.parse_args()
     sys.setswitchinterval(0.0005)  # the mock and the client share the GIL
-    args.scratch.mkdir(parents=True, exist_ok=True)
     for files in args.files:
-        with sandboxed(args.binary, args.scratch) as backend:
+        with Warpweft.installed(args.binary, args.scratch, sandbox=True) as backend:
             print(json.dumps(steps(backend, files)), flush=True)
-    with sandboxed(args.binary, args.scratch) as backend:
+    with Warpweft.installed(args.binary, args.scratch, sandbox=True) as backend:
         print(json.dumps(builds(backend, args.builds)))
 
 

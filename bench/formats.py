@@ -7,11 +7,11 @@ Prints a table of medians. The target is at most twice the cost of Responses.
 
 import argparse
 import json
-import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from statistics import median
 
+from backend import SCRATCH
 from model import chunk, event, response, say, stream
 from rpc import Json
 from warpweft import Warpweft
@@ -100,22 +100,17 @@ def measure(binary: Path, api: str) -> tuple[float, float]:
     """CPU ms for the deltas, and for the large argument."""
     answer, call = FORMATS[api]
     content = "a line of the file.\n" * 50_000
-    with tempfile.TemporaryDirectory() as scratch:
-        backend = Warpweft(binary, Path(scratch), sandbox=False, max_children=None)
+    with Warpweft.installed(binary, SCRATCH, sandbox=False) as backend:
         backend.api = api
-        try:
-            backend.start()
-            long_answer = answer("word ", DELTAS)
-            deltas = [_cpu_of_turn(backend, [long_answer]) for _ in range(RUNS)]
-            assert backend.client.bulk_bytes >= len("word ") * DELTAS * RUNS
-            calls = []
-            for name in map(str, range(RUNS)):
-                arguments = json.dumps({"path": name, "content": name + content})
-                calls.append(_cpu_of_turn(backend, [call(arguments), answer("done", 1)]))
-                assert (backend.workspace / name).read_text() == name + content
-        finally:
-            backend.stop()
-            backend.model.close()
+        backend.start()
+        long_answer = answer("word ", DELTAS)
+        deltas = [_cpu_of_turn(backend, [long_answer]) for _ in range(RUNS)]
+        assert backend.client.bulk_bytes >= len("word ") * DELTAS * RUNS
+        calls = []
+        for name in map(str, range(RUNS)):
+            arguments = json.dumps({"path": name, "content": name + content})
+            calls.append(_cpu_of_turn(backend, [call(arguments), answer("done", 1)]))
+            assert (backend.workspace / name).read_text() == name + content
     return median(deltas), median(calls)
 
 

@@ -23,7 +23,7 @@ from pathlib import Path
 import probes
 import ratios
 import workloads
-from backend import Backend, Fresh
+from backend import SCRATCH, Backend, Fresh
 from codex import Codex
 from rpc import Json
 from warpweft import Warpweft
@@ -95,7 +95,7 @@ def main() -> int:
     parser.add_argument(
         "--scratch",
         type=Path,
-        default=Path.home() / ".cache/warpweft-bench",
+        default=SCRATCH,
         help="where homes and workspaces go",
     )
     parser.add_argument("--out", type=Path, help="append one JSON line per case")

@@ -10,7 +10,6 @@ import argparse
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -18,7 +17,7 @@ from pathlib import Path
 from statistics import median
 from time import perf_counter as now
 
-from backend import function_call
+from backend import SCRATCH, function_call
 from model import call, say
 from rpc import Json
 from warpweft import Warpweft
@@ -131,13 +130,8 @@ def repository(folder: Path, backend: Warpweft, _scale: int) -> Figures:
 
 
 def measure(binary: Path, scratch: Path, case: Callable[[Warpweft, int], Figures], scale: int) -> Figures:
-    with tempfile.TemporaryDirectory(dir=scratch) as directory:
-        backend = Warpweft(binary, Path(directory), sandbox=True, max_children=None)
-        try:
-            return case(backend, scale)
-        finally:
-            backend.stop()
-            backend.model.close()
+    with Warpweft.installed(binary, scratch, sandbox=True) as backend:
+        return case(backend, scale)
 
 
 def main() -> None:
@@ -146,10 +140,9 @@ def main() -> None:
     )
     parser.add_argument("binary", type=Path)
     parser.add_argument("--repository", type=Path)
-    parser.add_argument("--scratch", type=Path, default=Path.home() / ".cache/warpweft-bench")
+    parser.add_argument("--scratch", type=Path, default=SCRATCH)
     args = parser.parse_args()
     sys.setswitchinterval(0.0005)  # the mock and the client share the GIL
-    args.scratch.mkdir(parents=True, exist_ok=True)
     print("| Figure | Usual | Ten times | Growth |\n|---|---|---|---|")
     for case in (big_file, long_thread, many_files):
         usual, large = (measure(args.binary, args.scratch, case, scale) for scale in (1, 10))

@@ -10,14 +10,13 @@ import json
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from time import perf_counter as now
 
-from backend import Backend, function_call
+from backend import SCRATCH, Backend, function_call
 from model import call, say
 from rpc import Json
 from warpweft import Warpweft
@@ -130,15 +129,10 @@ def keystrokes(backend: Backend) -> Json:
 
 
 def measure(binary: Path, files: int, scratch: Path) -> Json:
-    with tempfile.TemporaryDirectory(dir=scratch) as directory:
-        backend = Warpweft(binary, Path(directory), sandbox=False, max_children=None)
+    with Warpweft.installed(binary, scratch, sandbox=False) as backend:
         populate(backend, files)
-        try:
-            figures = cold_start(backend, files) | warm_start(backend, files) | idle(backend)
-            figures |= patches(backend) | outside_writes(backend) | keystrokes(backend)
-        finally:
-            backend.stop()
-            backend.model.close()
+        figures = cold_start(backend, files) | warm_start(backend, files) | idle(backend)
+        figures |= patches(backend) | outside_writes(backend) | keystrokes(backend)
     figures["loadavg"] = os.getloadavg()[0]
     return {"files": files} | {name: round(value, 3) for name, value in figures.items()}
 
@@ -149,10 +143,9 @@ def main() -> None:
     )
     parser.add_argument("binary", type=Path)
     parser.add_argument("--files", type=int, nargs="+", default=[1_000, 10_000, 100_000])
-    parser.add_argument("--scratch", type=Path, default=Path.home() / ".cache/warpweft-bench")
+    parser.add_argument("--scratch", type=Path, default=SCRATCH)
     args = parser.parse_args()
     sys.setswitchinterval(0.0005)  # the mock and the client share the GIL
-    args.scratch.mkdir(parents=True, exist_ok=True)
     for files in args.files:
         print(json.dumps(measure(args.binary, files, args.scratch)), flush=True)
 
