@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
+use dashmap::DashSet;
 use parking_lot::{Condvar, Mutex};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinHandle;
@@ -37,6 +38,7 @@ struct Shared {
     filled: Notify,
     drained: Notify,
     drained_blocking: Condvar,
+    warned: DashSet<String>,
 }
 
 #[derive(Default)]
@@ -49,6 +51,13 @@ struct Queue {
 impl Outbox {
     pub fn emit(&self, event: Event) {
         self.push(Outgoing::Event(event));
+    }
+
+    /// Shows the user a warning, unless it was shown before.
+    pub fn warn_once(&self, message: String) {
+        if self.0.warned.insert(message.clone()) {
+            self.emit(Event::warning(message));
+        }
     }
 
     pub fn push(&self, message: Outgoing) {

@@ -11,14 +11,12 @@ mod skills;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use dashmap::DashSet;
-
 pub use roles::{DEFAULT_ROLE, Role};
 pub use skills::Skill;
 
 use crate::config::Home;
 use crate::outbox::Outbox;
-use crate::protocol::{Error, Event, Result};
+use crate::protocol::{Error, Result};
 use crate::repository;
 use crate::workspace::Workspace;
 
@@ -27,7 +25,6 @@ pub struct Guidance {
     workspace: Arc<Workspace>,
     is_trusted: bool,
     outbox: Outbox,
-    reported: DashSet<String>,
 }
 
 /// A folder to look in.
@@ -39,7 +36,7 @@ struct Place {
 
 impl Guidance {
     pub fn new(home: Home, workspace: Arc<Workspace>, is_trusted: bool, outbox: Outbox) -> Self {
-        Self { home, workspace, is_trusted, outbox, reported: DashSet::new() }
+        Self { home, workspace, is_trusted, outbox }
     }
 
     fn work_tree(&self) -> &Path {
@@ -58,12 +55,7 @@ impl Guidance {
 
     /// `None`, with a warning the first time, for something that could not be loaded.
     fn usable<T>(&self, loaded: Result<T>) -> Option<T> {
-        let warn = |error: &Error| {
-            if self.reported.insert(error.message.clone()) {
-                self.outbox.emit(Event::warning(format!("{error}. It is left out.")));
-            }
-        };
-        loaded.inspect_err(warn).ok()
+        loaded.inspect_err(|error| self.outbox.warn_once(format!("{error}. It is left out."))).ok()
     }
 }
 

@@ -56,10 +56,17 @@ unique_id!(ApprovalId);
 id!(ChangeId(i64) as "i64");
 id!(ConflictId(i64) as "i64");
 
+/// An id starts with the time at which it was made, which is followed by this many bits.
+const TIME_SHIFT: u32 = 80;
+
 impl ThreadId {
-    /// An id starts with the time at which it was made.
     pub fn created_at(self) -> Timestamp {
-        Timestamp((self.0.as_u128() >> 80) as i64)
+        Timestamp((self.0.as_u128() >> TIME_SHIFT) as i64)
+    }
+
+    /// The lowest id that could be made at `time`.
+    pub fn first_at(time: Timestamp) -> Self {
+        Self(Uuid::from_u128((time.0.max(0) as u128) << TIME_SHIFT))
     }
 }
 

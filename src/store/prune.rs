@@ -3,7 +3,7 @@
 use rusqlite::params;
 
 use super::Db;
-use crate::protocol::{ChangeId, Result, Timestamp};
+use crate::protocol::{ChangeId, Result, ThreadId, Timestamp};
 
 /// Every version that must stay, whatever its age.
 const PINNED: &str = "SELECT version AS version FROM files UNION SELECT unsaved FROM files UNION SELECT version FROM bases \
@@ -38,11 +38,10 @@ impl Db<'_> {
         self.run(sql, [up_to, newest])
     }
 
-    /// Forgets the bases of ephemeral threads made before `oldest`. A thread's id starts with that time.
+    /// Forgets the bases of ephemeral threads made before `oldest`.
     pub fn forget_orphan_bases(&self, oldest: Timestamp) -> Result<()> {
-        let id_prefix = &oldest.0.max(0).to_be_bytes()[2..];
-        self.run("DELETE FROM bases WHERE thread < ? AND thread NOT IN (SELECT id FROM threads)", [id_prefix])
-            .map(drop)
+        let sql = "DELETE FROM bases WHERE thread < ? AND thread NOT IN (SELECT id FROM threads)";
+        self.run(sql, [ThreadId::first_at(oldest)]).map(drop)
     }
 
     /// The rows of the versions that nothing refers to.

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::Team;
 use super::tree::Tree;
 use crate::model::Model;
 use crate::protocol::{ErrorKind, Result};
 use crate::store::Identity;
-use crate::tools::{Mcp, Tool, Toolset, TurnContext};
+use crate::tools::{Mcp, Toolset, TurnContext};
 
 impl Tree {
     pub(super) async fn toolset(
@@ -19,7 +20,8 @@ impl Tree {
         let named = config.agent.tools.as_deref();
         self.check_tool_names(named, "the config's agent.tools")?;
         let is_named = |name: &str| named.is_some_and(|named| named.iter().any(|other| other == name));
-        let mut tools = [self.built_in_tools()?, mcp.tools(turn).await].concat();
+        let mut tools = self.team()?.tools().to_vec();
+        tools.extend(mcp.tools(turn).await);
         tools.retain(|tool| named.is_none() || is_named(tool.spec().name()));
         [named, identity.tools.as_deref()]
             .into_iter()
@@ -41,9 +43,9 @@ impl Tree {
     /// Fails if `source` names something that is neither built in nor could be an MCP server's.
     pub(super) fn check_tool_names(&self, names: Option<&[String]>, source: &str) -> Result<()> {
         let Some(names) = names else { return Ok(()) };
-        let tools = self.built_in_tools()?;
+        let team = self.team()?;
         let exists = |name: &String| {
-            name.starts_with(Mcp::PREFIX) || tools.iter().any(|tool| tool.spec().name() == name)
+            name.starts_with(Mcp::PREFIX) || team.tools().iter().any(|tool| tool.spec().name() == name)
         };
         match names.iter().find(|name| !exists(name)) {
             Some(unknown) => {
@@ -53,9 +55,7 @@ impl Tree {
         }
     }
 
-    fn built_in_tools(&self) -> Result<Vec<Arc<dyn Tool>>> {
-        let team =
-            self.team.upgrade().ok_or_else(|| ErrorKind::WrongState.because("warpweft is shutting down"))?;
-        Ok(team.tools().into())
+    fn team(&self) -> Result<Arc<Team>> {
+        self.team.upgrade().ok_or_else(|| ErrorKind::WrongState.because("warpweft is shutting down"))
     }
 }

@@ -38,11 +38,8 @@ pub struct BufferEdit {
 
 impl BufferEdit {
     /// The whole new text, for an editor that takes nothing less.
-    pub fn applied_to(&self, mut text: String) -> String {
-        for edit in self.edits.iter().rev() {
-            text::apply_change(&mut text, edit.range, &edit.new_text);
-        }
-        text
+    pub fn applied_to(&self, text: String) -> String {
+        text::apply_edits(text, &self.edits)
     }
 }
 

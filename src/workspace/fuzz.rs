@@ -32,11 +32,7 @@ pub fn merges(input: &[u8]) {
     text::missing(base, current, proposed);
     text::before_mend(base, current, proposed);
 
-    let mut edited = current.to_owned();
-    for edit in text::minimal_edits(current, proposed).iter().rev() {
-        text::apply_change(&mut edited, edit.range, &edit.new_text);
-    }
-    assert_eq!(edited, proposed);
+    assert_eq!(text::apply_edits(current.into(), &text::minimal_edits(current, proposed)), proposed);
 }
 
 /// Every line that `side` added to `base` is in `merged`.

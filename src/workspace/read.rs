@@ -155,14 +155,14 @@ impl Ledger<'_> {
         let (kept, dropped): (Vec<&str>, Vec<&str>) = lines
             .filter(|line| line.contains(char::is_alphanumeric) && now.contains(*line))
             .partition(|line| new.contains(*line));
+        if dropped.len() <= kept.len() {
+            return Ok(());
+        }
         let first = moved_ranges(&unread, Some(&of), Some(file)).first().map_or(1, |range| range.start + 1);
         let advice = format!("read it from line {first} first, or edit just your part");
-        match dropped.len() > kept.len() {
-            true => Err(Error::file(
-                path,
-                format!("has lines that you have not read, and this would drop them: {advice}"),
-            )),
-            false => Ok(()),
-        }
+        Err(Error::file(
+            path,
+            format!("has lines that you have not read, and this would drop them: {advice}"),
+        ))
     }
 }

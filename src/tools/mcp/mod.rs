@@ -14,7 +14,6 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use dashmap::DashSet;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
@@ -22,14 +21,11 @@ use tokio_util::task::TaskTracker;
 use super::{Effect, Tool, TurnContext};
 use crate::config::Config;
 use crate::outbox::Outbox;
-use crate::protocol::Event;
 use server::Server;
 
 pub struct Mcp {
     servers: BTreeMap<String, Arc<Server>>,
     host: Host,
-    /// The misspelt names that the user has been told of.
-    reported: DashSet<String>,
 }
 
 /// What the servers have of this process.
@@ -50,7 +46,7 @@ impl Mcp {
         let host = Host { folder, outbox, closing: CancellationToken::new(), tasks: TaskTracker::new() };
         let servers = (config.mcp.iter())
             .map(|(name, config)| (name.clone(), Server::new(name.clone(), config.clone(), host.clone())));
-        Self { servers: servers.collect(), host, reported: DashSet::new() }
+        Self { servers: servers.collect(), host }
     }
 
     /// The environment variables that hold bearer tokens.
@@ -77,13 +73,10 @@ impl Mcp {
         let may_have = |server: &Arc<Server>| {
             server.listed().is_none_or(|tools| tools.iter().any(|tool| tool.spec().name() == name))
         };
-        if name.starts_with(Self::PREFIX)
-            && !self.servers.values().any(may_have)
-            && self.reported.insert(name.into())
-        {
+        if name.starts_with(Self::PREFIX) && !self.servers.values().any(may_have) {
             let warning =
                 format!("a role or the config's agent.tools names `{name}`, which no MCP server offers");
-            self.host.outbox.emit(Event::warning(warning));
+            self.host.outbox.warn_once(warning);
         }
     }
 

@@ -12,5 +12,5 @@ pub use edit::{Edit, PatchHunk};
 pub use encoding::{MAX_TEXT_BYTES, Text, to_lf};
 pub use losses::Losses;
 pub use merge::{Merge, Side, hunks, lines};
-pub use positions::{apply_change, minimal_edits};
+pub use positions::{apply_change, apply_edits, minimal_edits};
 pub use view::{after_command, after_edit, before_mend, is_typed, missing, vouch};

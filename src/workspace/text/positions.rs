@@ -10,6 +10,12 @@ pub fn apply_change(text: &mut String, range: Range, new: &str) {
     text.replace_range(start.min(end)..end.max(start), new);
 }
 
+/// `edits` are in order, and their ranges are all of the text as it is now.
+pub fn apply_edits(mut text: String, edits: &[TextEdit]) -> String {
+    edits.iter().rev().for_each(|edit| apply_change(&mut text, edit.range, &edit.new_text));
+    text
+}
+
 /// The edits that turn `old` into `new`, trimmed to the characters that differ so that cursors stay put.
 pub fn minimal_edits(old: &str, new: &str) -> Vec<TextEdit> {
     let (old_lines, new_lines) = (lines(old), lines(new));
@@ -97,11 +103,7 @@ mod tests {
 
         #[test]
         fn the_edits_give_the_new_text(old in "(a|b|🦀|日|\n|\r\n){0,24}", new in "(a|b|🦀|日|\n|\r\n){0,24}") {
-            let mut text = old.clone();
-            for edit in minimal_edits(&old, &new).iter().rev() {
-                apply_change(&mut text, edit.range, &edit.new_text);
-            }
-            prop_assert_eq!(text, new);
+            prop_assert_eq!(apply_edits(old.clone(), &minimal_edits(&old, &new)), new);
         }
     }
 }
