@@ -103,6 +103,7 @@ impl App {
         };
         if tokio::time::timeout(SHUTDOWN_GRACE, stop).await.is_ok() {
             self.workspace().store().resign();
+            self.workspace().store().empty_log();
         }
     }
 }

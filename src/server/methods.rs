@@ -1,11 +1,11 @@
 //! The method table: every request of the protocol, and LSP's two that act on conflicts.
 
 use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use futures_util::FutureExt;
-use jsonrpsee::types::{Id, Params};
-use jsonrpsee::{ConnectionId, MethodCallback, RpcModule};
+use jsonrpsee::types::{ErrorObjectOwned, Id, Params};
+use jsonrpsee::{ConnectionId, Extensions, MethodCallback, RpcModule};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -16,6 +16,9 @@ use crate::protocol::method::*;
 use crate::protocol::{ErrorKind, Result};
 
 pub(super) struct Methods(RpcModule<App>);
+
+/// A call's result as JSON. It travels beside jsonrpsee's response, which would parse it all again.
+type Encoded = Arc<OnceLock<String>>;
 
 impl Methods {
     pub fn new(app: Arc<App>) -> Self {
@@ -37,13 +40,14 @@ impl Methods {
         R: Serialize + 'static,
         F: Future<Output = Result<R>> + Send + 'static,
     {
-        let call = move |params: Params<'static>, app, _| async move {
+        let call = move |params: Params<'static>, app, extensions: Extensions| async move {
             let params =
                 message::parse_params(params.as_str().unwrap_or_default()).map_err(message::error_object)?;
             let result = handle(params, app).await.map_err(message::error_object)?;
-            // jsonrpsee's own writer checks a size limit for every token.
-            serde_json::value::to_raw_value(&result)
-                .map_err(|cause| message::error_object(ErrorKind::Internal.because(cause.to_string())))
+            let json = serde_json::to_string(&result)
+                .map_err(|cause| message::error_object(ErrorKind::Internal.because(cause.to_string())))?;
+            extensions.get::<Encoded>().map(|encoded| encoded.set(json));
+            Ok::<_, ErrorObjectOwned>(())
         };
         self.0.register_async_method(name, call).expect("method names are distinct");
     }
@@ -56,17 +60,17 @@ impl Methods {
                 Err(ErrorKind::MethodNotFound.because(format!("there is no method `{method:.100}`"))),
             );
         };
-        let call = callback(
-            Id::Null,
-            Params::new(Some(params.json())).into_owned(),
-            ConnectionId(0),
-            usize::MAX,
-            Default::default(),
-        );
-        match AssertUnwindSafe(call).catch_unwind().await {
+        let (encoded, mut extensions) = (Encoded::default(), Extensions::new());
+        extensions.insert(encoded.clone());
+        let params = Params::new(Some(params.json())).into_owned();
+        let call = callback(Id::Null, params, ConnectionId(0), usize::MAX, extensions);
+        match (AssertUnwindSafe(call).catch_unwind().await, encoded.get()) {
+            (Ok(_), Some(result)) => format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#),
             // LSP allows negative ids, which jsonrpsee's type cannot hold, so the id goes in afterwards.
-            Ok(response) => response.as_json().get().replacen("\"id\":null", &format!("\"id\":{id}"), 1),
-            Err(_) => message::response(
+            (Ok(refusal), None) => {
+                refusal.as_json().get().replacen("\"id\":null", &format!("\"id\":{id}"), 1)
+            }
+            (Err(_), _) => message::response(
                 id,
                 Err(ErrorKind::Internal.because(format!("{method} failed with an internal error"))),
             ),

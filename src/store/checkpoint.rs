@@ -9,6 +9,8 @@ use rusqlite::Connection;
 use super::Store;
 
 const COMMITS_BETWEEN: u32 = 256;
+/// A shorter log is read at the next start in less time than a sync takes.
+const LONG_LOG_BYTES: u64 = 512 << 10;
 
 #[derive(Default)]
 pub(super) struct Checkpointer {
@@ -33,10 +35,15 @@ impl Checkpointer {
 }
 
 impl Store {
-    /// Empties the log after a few large commits, which the next start would otherwise read in full.
+    /// Empties a long log that this process wrote to, which the next start would otherwise read in full.
     /// It waits for the disk, but holds writers up only for its short second pass.
     pub fn empty_log(&self) {
-        checkpoint(&self.file(), "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE);");
+        let has_written =
+            self.checkpointer.commits.load(Ordering::Relaxed) > 0 && self.damage.get().is_none();
+        let log = self.file().with_extension("db-wal");
+        if has_written && log.metadata().is_ok_and(|log| log.len() > LONG_LOG_BYTES) {
+            checkpoint(&self.file(), "PRAGMA wal_checkpoint(PASSIVE); PRAGMA wal_checkpoint(TRUNCATE);");
+        }
     }
 }
 

@@ -141,6 +141,12 @@ impl Db<'_> {
         .map(drop)
     }
 
+    /// The part of [`Self::set_state`] that each step changes.
+    pub fn set_usage(&self, thread: ThreadId, usage: Usage, context_tokens: u64) -> Result<()> {
+        let sql = "UPDATE threads SET usage = ?, context_tokens = ? WHERE id = ?";
+        self.run(sql, params![Json(usage), context_tokens.cast_signed(), thread]).map(drop)
+    }
+
     pub fn set_edge(&self, child: ThreadId, edge: Edge) -> Result<()> {
         self.run("UPDATE edges SET state = ? WHERE child = ?", params![edge, child]).map(drop)
     }
@@ -160,7 +166,7 @@ impl Db<'_> {
     /// The roots of this workspace that are older than `before`, newest first.
     pub fn roots(&self, before: Option<ThreadId>, limit: usize) -> Result<Vec<Thread>> {
         let before = before.unwrap_or(ThreadId(uuid::Uuid::max()));
-        let sql = "SELECT id, name, model, effort, status, updated_at FROM threads \
+        let sql = "SELECT id, name, model, effort, status, updated_at FROM threads INDEXED BY roots \
                    WHERE id < ? AND id = root AND scope = ? ORDER BY id DESC LIMIT ?";
         self.all(sql, params![before, self.store.scope, limit as i64], summary)
     }

@@ -38,8 +38,8 @@ impl Host for Member<'_> {
         node.turn.iter_mut().for_each(|turn| turn.usage += usage);
         if goes_on {
             self.tree.services.outbox.emit(Event::AgentStatus(node.agent()));
-            let counted = node.record.state.clone();
-            if let Err(cause) = self.tree.commit(state, |db| db.set_state(self.id, &counted)) {
+            let total = node.record.state.usage;
+            if let Err(cause) = self.tree.commit(state, |db| db.set_usage(self.id, total, context_tokens)) {
                 tracing::warn!(%cause, "the count of tokens is not stored until the turn ends");
             }
         }

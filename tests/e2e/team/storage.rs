@@ -107,6 +107,18 @@ fn a_result_that_is_stored_late_still_wakes_its_idle_parent() {
 }
 
 #[test]
+fn a_long_log_is_not_left_for_the_next_start_to_read() {
+    let scene = Scene::new();
+    scene.end_turn(&"word ".repeat(200_000));
+    scene.client.close_stdin();
+    scene.client.wait_exit();
+    assert_eq!(
+        database_file(&scene.project).with_extension("db-wal").metadata().map_or(0, |log| log.len()),
+        0
+    );
+}
+
+#[test]
 fn a_database_of_the_first_format_opens_whole() {
     let mut scene = Scene::of(Project::new().file("f", "old\n"));
     scene.root.read("f");
