@@ -49,7 +49,7 @@ impl Turn<'_> {
         let workspace = &self.context.services.workspace;
         if workspace.has_readings(turn) {
             let actor = self.actor.clone();
-            workspace.run(move |workspace| workspace.take_in_readings(&actor)).await?;
+            workspace.queue(move |workspace| workspace.take_in_readings(&actor)).await?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ use super::{App, Handle};
 use crate::protocol::method::*;
 use crate::protocol::{Change, Conflict, ConflictId, Error, Page, Result};
 use crate::store::ChangeFilter;
+use crate::workspace::Workspace;
 
 impl Handle for ChangeList {
     async fn handle(self, app: &App) -> Result<Page<Change>> {
@@ -51,12 +52,9 @@ impl Handle for ChangeUndo {
 
 impl Handle for ChangeRestore {
     async fn handle(self, app: &App) -> Result<Changes> {
-        Ok(Changes {
-            changes: app
-                .workspace()
-                .run(move |workspace| workspace.restore(&self.path, self.version))
-                .await?,
-        })
+        let changes =
+            app.workspace().run(move |workspace| workspace.restore(&self.path, self.version)).await?;
+        Ok(Changes { changes })
     }
 }
 
@@ -77,11 +75,8 @@ impl Handle for ConflictList {
 impl Handle for ConflictResolve {
     async fn handle(self, app: &App) -> Result<Changes> {
         let Self { conflict_id, choice, text } = self;
-        Ok(Changes {
-            changes: app
-                .workspace()
-                .run(move |workspace| workspace.resolve_conflict(conflict_id, choice, text.as_deref()))
-                .await?,
-        })
+        let resolve =
+            move |workspace: &Workspace| workspace.resolve_conflict(conflict_id, choice, text.as_deref());
+        Ok(Changes { changes: app.workspace().run(resolve).await? })
     }
 }

@@ -100,6 +100,7 @@ pub fn main() -> ExitCode {
 }
 
 fn start(command: Command) -> Result<ExitCode> {
+    crate::os::limit_heaps();
     logging::start()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let runtime = runtime.map_err(|cause| ErrorKind::Internal.because(format!("cannot start: {cause}")))?;

@@ -68,7 +68,7 @@ impl Shell {
             text: script.text.clone(),
         };
         let writes = if may_write {
-            Some(self.workspace.run(|workspace| workspace.begin_command(plan)).await?)
+            Some(self.workspace.queue(|workspace| workspace.begin_command(plan)).await?)
         } else {
             None
         };
@@ -144,13 +144,13 @@ impl Shell {
             put_back.iter().for_each(|line| outbox.emit(Event::warning(line)));
             Ok([put_back, workspace.end_command(&writes)?].concat())
         };
-        job.note(self.workspace.run(check).await);
+        job.note(self.workspace.queue(check).await);
     }
 
     /// A job is forgotten once its end is reported.
     pub async fn report(&self, job: &Job) -> Report {
         if let Some(writes) = job.writes.clone().filter(|_| job.is_running()) {
-            job.note(self.workspace.run(move |workspace| workspace.check_command(&writes)).await);
+            job.note(self.workspace.queue(move |workspace| workspace.check_command(&writes)).await);
         }
         let ending = job.ending.borrow().clone();
         if ending.is_some() {

@@ -181,7 +181,7 @@ async fn note_reads(call: &Call, script: Arc<Script>, folder: &Path, output: &st
         }
         Ok(())
     };
-    let _ = call.workspace().run(note).await;
+    let _ = call.workspace().queue(note).await;
 }
 
 async fn attend(ShellJob { id, input, close_input, stop, wait_ms }: ShellJob, call: Call) -> Result<String> {

@@ -35,6 +35,7 @@ use std::sync::{Arc, OnceLock};
 
 use dashmap::DashMap;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 pub use commands::{AtRisk, CommandPlan, RunningCommand};
 pub use editor::{BufferEdit, Editor};
@@ -46,6 +47,9 @@ use crate::config::Home;
 use crate::outbox::Outbox;
 use crate::protocol::{AgentPath, Author, Error, ErrorKind, ItemId, Result, ThreadId, Timestamp, TurnId};
 use crate::store::Store;
+
+/// How many of the agents' calls may hold a thread while they wait for the write lock.
+const MAX_QUEUED_THREADS: usize = 4;
 
 pub struct Workspace {
     /// Canonical.
@@ -59,6 +63,7 @@ pub struct Workspace {
     outbox: Outbox,
     opened_at: Timestamp,
     ledger: Mutex<ledger::State>,
+    queue: Semaphore,
     /// The id of the last change announced.
     last_change: AtomicI64,
     buffers: buffers::Buffers,
@@ -122,6 +127,7 @@ impl Workspace {
             outbox,
             opened_at: Timestamp::now(),
             ledger: Default::default(),
+            queue: Semaphore::new(MAX_QUEUED_THREADS),
             buffers: Default::default(),
             editor: Default::default(),
             watch: Default::default(),
@@ -154,5 +160,15 @@ impl Workspace {
         let workspace = self.clone();
         let done = tokio::task::spawn_blocking(move || work(&workspace)).await;
         done.map_err(|cause| ErrorKind::Internal.because(cause.to_string()))?
+    }
+
+    /// [`Self::run`] for an agent's call that takes the write lock. These run one at a time anyway, and
+    /// a thread for each that waits would keep its stack and its allocator's cache.
+    pub async fn queue<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let _place = self.queue.acquire().await;
+        self.run(work).await
     }
 }

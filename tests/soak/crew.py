@@ -50,7 +50,8 @@ class Book:
         return f"line {next(self.serial):08} by {author} through {kind}"
 
     def mail(self) -> str:
-        return f"letter {next(self.serial):08}"
+        """A paragraph long. Short ones take half an hour to fill the room that compaction keeps for tasks."""
+        return f"letter {next(self.serial):08}" + " and more words" * 40
 
 
 class Agent:

@@ -44,7 +44,7 @@ impl Target {
                 runs_git_discard: false,
                 text: json!(arguments).to_string(),
             };
-            writes = Some(workspace.run(|workspace| workspace.begin_command(plan)).await?);
+            writes = Some(workspace.queue(|workspace| workspace.begin_command(plan)).await?);
         }
         let request = CallToolRequestParams::new(self.tool).with_arguments(arguments);
         let outcome = match cancel.run_until_cancelled(connection.call(request)).await {
@@ -57,7 +57,7 @@ impl Target {
                 .because("the turn was interrupted, and the call was cancelled; it may have had effects")),
         };
         let Some(writes) = writes else { return outcome };
-        let checked = workspace.run(move |workspace| workspace.end_command(&writes)).await;
+        let checked = workspace.queue(move |workspace| workspace.end_command(&writes)).await;
         let notes = checked.unwrap_or_else(|error| vec![format!("Its writes could not be checked: {error}")]);
         let noted = |text: String| notes.iter().fold(text, |text, note| format!("{text}\n[{note}]"));
         outcome.map(noted).map_err(|error| error.kind.because(noted(error.message)))
