@@ -14,8 +14,13 @@ local M = {}
 ---@type table<integer, warpweft.Conflict>
 M.open = {}
 
---- The conflict that each diff's left buffer shows.
----@type table<integer, warpweft.Conflict>
+---@class warpweft.ConflictDiff
+---@field conflict warpweft.Conflict
+---@field discard fun()
+---@field decided_tick? integer The left side's changedtick when the user resolved the conflict from this diff.
+
+--- By left buffer.
+---@type table<integer, warpweft.ConflictDiff>
 local diffs = {}
 
 local quickfix_id = 0
@@ -107,18 +112,28 @@ end
 ---@async
 ---@param conflict warpweft.Conflict
 ---@param choice string
+---@param left? integer The left buffer of the diff in which the user chose.
 ---@param custom? string
-local function resolve(conflict, choice, custom)
-  server.call('conflict/resolve', { conflictId = conflict.id, choice = choice, text = custom })
+local function resolve(conflict, choice, left, custom)
+  local shown = diffs[left] or {}
+  shown.decided_tick = left and vim.b[left].changedtick
+  local failure = server.try('conflict/resolve', { conflictId = conflict.id, choice = choice, text = custom })
+  if failure then
+    shown.decided_tick = nil
+    error(failure)
+  end
   text.tell('resolved the conflict in ' .. conflict.path)
 end
 
 ---@async
 ---@param choice string `current` or `proposed`.
 function M.resolve(choice)
-  local conflict = diffs[vim.fn.tabpagebuflist()[1]] or pick()
+  local left = vim.iter(vim.fn.tabpagebuflist()):find(function(buf)
+    return diffs[buf] ~= nil
+  end)
+  local conflict = left and diffs[left].conflict or pick()
   if conflict then
-    resolve(conflict, choice)
+    resolve(conflict, choice, left)
   end
 end
 
@@ -136,7 +151,7 @@ function M.diff()
     end
   end
   local proposer, others = parties(conflict)
-  local left = diff.open(conflict.path, {
+  local left, discard = diff.open(conflict.path, {
     {
       title = ('Current, by %s · gh keeps it · or edit and :w'):format(others),
       version = conflict.current,
@@ -146,7 +161,13 @@ function M.diff()
     { 'gh', 'Keep the current lines', choose('current') },
     { 'gl', 'Take the proposed lines', choose('proposed') },
   })
-  diffs[left] = conflict
+  diffs[left] = { conflict = conflict, discard = discard }
+  api.nvim_create_autocmd('BufWipeout', {
+    buffer = left,
+    callback = function()
+      diffs[left] = nil
+    end,
+  })
   local options = vim.bo[left]
   options.buftype, options.modifiable, options.modified = 'acwrite', true, false
   options.undolevels = vim.go.undolevels
@@ -159,7 +180,7 @@ function M.diff()
         if M.open[conflict.id] and M.open[conflict.id].current ~= conflict.current then
           task.fail(conflict.path .. ' changed again. Yank your text, and run :Warpweft diff anew')
         end
-        resolve(conflict, 'custom', custom)
+        resolve(conflict, 'custom', left, custom)
       end)
     end,
   })
@@ -176,10 +197,13 @@ end)
 
 events.on('conflict/resolved', function(params)
   M.open[params.conflict.id] = nil
-  for left, conflict in pairs(diffs) do
-    if conflict.id == params.conflict.id then
-      diffs[left] = nil
-      diff.close(left)
+  for left, shown in pairs(diffs) do
+    if shown.conflict.id == params.conflict.id then
+      if vim.bo[left].modified and vim.b[left].changedtick ~= shown.decided_tick then
+        text.tell('the conflict was settled without your edits in its diff', vim.log.levels.WARN)
+      else
+        shown.discard()
+      end
     end
   end
   changed()

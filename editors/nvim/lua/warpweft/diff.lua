@@ -21,18 +21,6 @@ local function content(path, version)
   return stored.text or task.fail(path .. ' is not UTF-8 text, so it cannot be compared here')
 end
 
---- Closes the diff that `left` is part of.
----@param left integer
-function M.close(left)
-  if api.nvim_buf_is_valid(left) then
-    for _, buf in ipairs({ vim.b[left].warpweft_other_side, left }) do
-      if api.nvim_buf_is_valid(buf) then
-        api.nvim_buf_delete(buf, { force = true })
-      end
-    end
-  end
-end
-
 --- The buffer's text, with the line ends of the version that it was filled from.
 ---@param buf integer
 ---@return string
@@ -41,16 +29,27 @@ function M.text(buf)
   return table.concat(api.nvim_buf_get_lines(buf, 0, -1, true), ending) .. (vim.bo[buf].eol and ending or '')
 end
 
---- Leaves the cursor in the left side, and returns its buffer.
+--- Leaves the cursor in the left side.
 ---@async
 ---@param path string
 ---@param sides [warpweft.Side, warpweft.Side]
 ---@param keys warpweft.Key[]
----@return integer
+---@return integer left Its buffer.
+---@return fun() discard Closes both sides, edited or not.
 function M.open(path, sides, keys)
   local contents, bufs = { content(path, sides[1].version), content(path, sides[2].version) }, {}
+  local function discard()
+    for _, buf in ipairs({ bufs[2], bufs[1] }) do
+      if api.nvim_buf_is_valid(buf) then
+        api.nvim_buf_delete(buf, { force = true })
+      end
+    end
+  end
   local function close()
-    M.close(bufs[1])
+    if api.nvim_buf_is_valid(bufs[1]) and vim.bo[bufs[1]].modified then
+      return text.tell('the left side has your edits. :tabclose! drops them', vim.log.levels.WARN)
+    end
+    discard()
   end
   for index, stored in ipairs(contents) do
     local buf = view.buffer(path, { { 'q', 'Close the diff', close }, unpack(keys) })
@@ -63,14 +62,13 @@ function M.open(path, sides, keys)
     options.filetype = vim.filetype.match({ filename = path }) or ''
     bufs[index] = buf
   end
-  vim.b[bufs[1]].warpweft_other_side = bufs[2]
   vim.cmd.sbuffer({ tostring(bufs[1]), mods = { tab = vim.fn.tabpagenr() } })
   local wins = { api.nvim_get_current_win(), api.nvim_open_win(bufs[2], false, { split = 'right' }) }
   for index, win in ipairs(wins) do
     vim.wo[win][0].winbar = ' ' .. text.bar(sides[index].title)
     api.nvim_win_call(win, vim.cmd.diffthis)
   end
-  return bufs[1]
+  return bufs[1], discard
 end
 
 return M
