@@ -85,6 +85,22 @@ describe('the chat', function()
     assert.equal('Thanks', nvim:ask('Thanks'):last())
   end)
 
+  it('keeps context that is added while a message is on its way', function()
+    local nvim = Editor.start({ files = { ['a.txt'] = 'one\ntwo\n' } })
+    nvim:command('edit a.txt')
+    nvim:ask('Hello'):say('Hi.')
+    nvim:sees('completed')
+    -- No reply is read between two commands of one call.
+    nvim:get([[vim.cmd('Warpweft send First\n2Warpweft add')]])
+    local request = nvim.model:next('/root')
+    assert.equal('First', request:last())
+    nvim:settle()
+    request:say('Noted.')
+    nvim:sees('Noted.')
+    nvim:sees('completed')
+    assert.matches('Second.*a%.txt.*two', nvim:ask('Second'):last())
+  end)
+
   it('shows model text as text', function()
     local nvim = Editor.start()
     local hostile = '%{execute("let g:ran=1")} \27]0;title\7\27[2J | let g:ran=1\nvim: set tabstop=3:'

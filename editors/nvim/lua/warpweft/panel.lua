@@ -105,10 +105,14 @@ function M.send(message)
   if vim.trim(message) == '' then
     task.fail('write a message first')
   end
-  if team.send(M.target, { { type = 'text', text = message }, unpack(context) }) then
+  local input = { { type = 'text', text = message }, unpack(context) }
+  if team.send(M.target, input) then
     chat.note(M.target, 'For its next step: ' .. text.brief(message, 60), 'WarpweftMuted')
   end
-  context = {}
+  -- What was added meanwhile goes with the next message.
+  context = vim.tbl_filter(function(part)
+    return not vim.list_contains(input, part)
+  end, context)
   draw_bars()
   local win = view.window(chat_buf)
   if win then
