@@ -109,6 +109,25 @@ export class Editor {
     await eventually(async () => assert.equal(await box.inputValue(), ""));
   }
 
+  async pasteImage() {
+    await this.chat.getByRole("textbox").evaluate(async (box) => {
+      const canvas = new OffscreenCanvas(8, 8);
+      canvas.getContext("2d");
+      const clipboardData = new DataTransfer();
+      clipboardData.items.add(new File([await canvas.convertToBlob()], "a.png", { type: "image/png" }));
+      box.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+    });
+    await this.chat.getByRole("button", { name: "Remove image" }).waitFor();
+  }
+
+  /** Attaches the active editor's file to the next message. Returns its chip. */
+  async attach(name) {
+    const chip = this.chat.getByRole("button", { name: `Remove ${name}` });
+    await this.command("warpweft: Add to warpweft Chat");
+    await chip.waitFor();
+    return chip;
+  }
+
   sees(text) {
     return this.chat.getByText(text).first().waitFor();
   }

@@ -17,8 +17,8 @@ export const composer = el("footer", "", error, el("div", "box", files, pictures
 
 let images: Image[] = [];
 const switches = { withEditor: true, readOnly: false };
-/** The text on its way to the server. */
-let sending: string | undefined;
+/** What is on its way to the server. Anything added meanwhile stays for the next message. */
+let sending: { text: string; images: Image[] } | undefined;
 
 function toggle(
   name: keyof typeof switches,
@@ -39,16 +39,17 @@ function toggle(
 
 function submit(): void {
   if (sending !== undefined || !input.value.trim()) return;
-  sending = input.value;
-  host.postMessage({ type: "send", draft: { text: sending.trim(), images, ...switches } });
+  sending = { text: input.value, images };
+  host.postMessage({ type: "send", draft: { text: sending.text.trim(), images, ...switches } });
 }
 
 export function sent(failure?: string): void {
   error.textContent = failure ?? "";
-  if (!failure) {
-    input.value = input.value.replace(sending ?? "", "");
+  if (sending && !failure) {
+    const stored = sending;
+    input.value = input.value.replace(stored.text, "");
     host.setState(input.value);
-    setImages([]);
+    setImages(images.filter((image) => !stored.images.includes(image)));
   }
   sending = undefined;
 }

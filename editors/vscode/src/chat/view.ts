@@ -1,6 +1,7 @@
 // The extension's side of the chat: keeps the webview on the selected agent, and does what it asks.
 import * as vscode from "vscode";
 import type { Input } from "../protocol";
+import type { Folder } from "../state/folder";
 import { send, startThread } from "../state/send";
 import type { Question } from "../state/team";
 import type { Window } from "../state/window";
@@ -24,7 +25,8 @@ class Chat implements vscode.WebviewViewProvider {
   private wantsFocus = false;
   private transcript?: Transcript;
   private shownState = "";
-  private attached: FileInput[] = [];
+  /** For each folder's next message. A path means another file in another folder. */
+  private readonly attachments = new WeakMap<Folder, FileInput[]>();
   private announced = new WeakSet<Question>();
 
   constructor(private readonly window: Window) {
@@ -48,9 +50,10 @@ class Chat implements vscode.WebviewViewProvider {
   }
 
   async attach(): Promise<void> {
-    const input = editorInput(this.window.current());
-    if (!input) throw new Error(`Open a file of ${this.window.current().source.name} first.`);
-    this.attached.push(input);
+    const folder = this.window.current();
+    const input = editorInput(folder);
+    if (!input) throw new Error(`Open a file of ${folder.source.name} first.`);
+    this.attachments.set(folder, [...this.attached(folder), input]);
     await this.focus();
   }
 
@@ -80,6 +83,16 @@ class Chat implements vscode.WebviewViewProvider {
     this.wantsFocus = false;
   }
 
+  private attached(folder: Folder | undefined): FileInput[] {
+    return (folder && this.attachments.get(folder)) ?? [];
+  }
+
+  private detach(folder: Folder, inputs: FileInput[]): void {
+    const kept = this.attached(folder).filter((input) => !inputs.includes(input));
+    this.attachments.set(folder, kept);
+    this.update();
+  }
+
   private state(): ChatState {
     const { phase, folder, selected, choice, isMultiRoot } = this.window;
     const editor = editorInput(folder);
@@ -98,7 +111,7 @@ class Chat implements vscode.WebviewViewProvider {
       steering: selected?.steering ?? [],
       inbox: [...(selected?.inbox.values() ?? [])].slice(-10),
       editor: editor && inputLabel(editor),
-      attached: this.attached.map(inputLabel),
+      attached: this.attached(folder).map(inputLabel),
     };
   }
 
@@ -150,9 +163,10 @@ class Chat implements vscode.WebviewViewProvider {
           .questions()
           .find(({ approval }) => approval.id === message.id)
           ?.decide(message.decision);
-      case "detach":
-        this.attached.splice(message.index, 1);
-        return this.update();
+      case "detach": {
+        const folder = window.current();
+        return this.detach(folder, this.attached(folder).slice(message.index, message.index + 1));
+      }
       case "openFile":
         return openFile(window.current(), message.target);
       case "openAgent": {
@@ -180,24 +194,24 @@ class Chat implements vscode.WebviewViewProvider {
 
   private async send({ text, images, withEditor, readOnly }: Draft): Promise<void> {
     const folder = this.window.current();
-    await folder.settled();
+    const attached = this.attached(folder);
     const editor = withEditor ? editorInput(folder) : undefined;
     const files = new Map(
-      [...this.attached, ...(editor ? [editor] : [])].map((file) => [JSON.stringify(file), file]),
+      [...attached, ...(editor ? [editor] : [])].map((file) => [JSON.stringify(file), file]),
     );
     const input: Input[] = [
       { type: "text", text },
       ...files.values(),
       ...images.map((image) => ({ type: "image" as const, ...image })),
     ];
+    await folder.settled();
     await send(
       folder,
       this.window.selected?.agent ?? (await startThread(folder, this.window.choice)),
       input,
       readOnly,
     );
-    this.attached = [];
-    this.update();
+    this.detach(folder, attached);
   }
 }
 

@@ -4,7 +4,7 @@ import type { Status } from "../protocol";
 import { send } from "../state/send";
 import type { AgentRef, Window } from "../state/window";
 import { count, isActive, lastName, tokens } from "../text";
-import { commands } from "../ui";
+import { commands, report } from "../ui";
 import { icon, type Row, Tree } from "./tree";
 
 const STATUSES: Record<Status, [label: string, icon: vscode.ThemeIcon]> = {
@@ -57,6 +57,23 @@ function row(window: Window, self: AgentRef, all: AgentRef[]): Row<AgentRef> {
   };
 }
 
+/** A message that the server refuses comes back in the box. */
+async function message(target: AgentRef, draft?: string): Promise<void> {
+  const { folder, agent } = target;
+  const text = await vscode.window.showInputBox({
+    title: `Message ${agent.path}`,
+    value: draft,
+    ignoreFocusOut: true,
+  });
+  if (!text) return;
+  try {
+    await send(folder, agent, [{ type: "text", text }]);
+  } catch (error) {
+    report(error);
+    await message(target, text);
+  }
+}
+
 export function agentsView(window: Window): vscode.Disposable {
   const tree = new Tree<AgentRef>("agents");
 
@@ -85,13 +102,7 @@ export function agentsView(window: Window): vscode.Disposable {
         window.select(folder, agent.threadId);
         await vscode.commands.executeCommand("warpweft.chat.open", { preserveFocus: true });
       }),
-      "agent.message": onAgent(async ({ folder, agent }) => {
-        const text = await vscode.window.showInputBox({
-          title: `Message ${agent.path}`,
-          ignoreFocusOut: true,
-        });
-        if (text) await send(folder, agent, [{ type: "text", text }]);
-      }),
+      "agent.message": onAgent(message),
       "agent.interrupt": request("turn/interrupt"),
       "agent.close": request("agent/close"),
       "agent.resume": request("agent/resume"),

@@ -77,14 +77,7 @@ export const recovery = {
     host,
   }) {
     await editor.chat.getByRole("button", { name: "Plan" }).click();
-    await editor.chat.getByRole("textbox").evaluate(async (box) => {
-      const canvas = new OffscreenCanvas(8, 8);
-      canvas.getContext("2d");
-      const clipboardData = new DataTransfer();
-      clipboardData.items.add(new File([await canvas.convertToBlob()], "a.png", { type: "image/png" }));
-      box.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
-    });
-    await editor.chat.getByRole("button", { name: "Remove image" }).waitFor();
+    await editor.pasteImage();
     await editor.send("Plan this.");
     const reply = await model.next("/root");
     assert.match(reply.body, /data:image\/png;base64/);
@@ -94,6 +87,28 @@ export const recovery = {
     response.writeHead(401).end('{"error": {"message": "This key was revoked."}}');
     await editor.sees(/Failed: .*This key was revoked/);
     await editor.row("Agents", /^rootFailed/).waitFor();
+  },
+
+  async "an image and a file that are added while a message is on its way stay for the next"(world) {
+    const { editor, model, host } = world;
+    const box = editor.chat.getByRole("textbox");
+    await editor.openFile("cart.py");
+    const [server] = host.servers();
+    process.kill(server, "SIGSTOP");
+    await box.fill("Early.");
+    await box.press("Enter");
+    await editor.pasteImage();
+    const chip = await editor.attach("cart.py");
+    process.kill(server, "SIGCONT");
+    await eventually(async () => assert.equal(await box.inputValue(), ""));
+    const image = editor.chat.getByRole("button", { name: "Remove image" });
+    assert.deepEqual([await image.count(), await chip.count()], [1, 1]);
+    const reply = await model.next("/root");
+    await editor.row("Agents", /^rootThinking/).waitFor();
+    reply.say("Noted.").end();
+    await editor.row("Agents", /^rootDone/).waitFor();
+    await answers(world, "Late.", "Both came.");
+    assert.deepEqual([await image.count(), await chip.count()], [0, 0]);
   },
 
   async "a missing binary, another version and a bad config each say what to do"({ editor, host, model }) {
@@ -112,21 +127,26 @@ export const recovery = {
     await editor.sees("Counted.");
   },
 
-  async "each folder of a multi-root window has its own server and thread"(world) {
+  async "each folder of a multi-root window has its own server, thread and attachments"(world) {
     const { editor, host, model } = world;
     host.write("shop/both.code-workspace", JSON.stringify({ folders: [{ path: "src" }, { path: "tests" }] }));
     await editor.visit(`${host.url}?workspace=${host.dir}/shop/both.code-workspace`);
     await editor.command("warpweft: Open Chat");
     await editor.sees("What should the team do?");
     await answers(world, "Hello.", "From the first folder.");
+    await editor.openFile("cart.py");
+    const chip = await editor.attach("cart.py");
     await editor.command("warpweft: New Thread");
     await editor.pick("tests");
     await editor.sees("What should the team do?");
     await editor.send("Write a note.");
-    (await model.next("/root")).call("write_file", { path: "note.txt", content: "second" }).end();
+    const reply = await model.next("/root");
+    assert.doesNotMatch(reply.body, /points at the file/);
+    reply.call("write_file", { path: "note.txt", content: "second" }).end();
     await editor.row("Changes", "note.txt").waitFor();
     assert.equal(host.read("shop/tests/note.txt"), "second");
     await editor.openRow("Agents", "root (src)");
     await editor.sees("From the first folder.");
+    await chip.waitFor();
   },
 };

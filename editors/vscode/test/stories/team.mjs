@@ -97,10 +97,24 @@ export const team = {
     for (const file of ["denied", "withdrawn"]) assert.throws(() => host.read(`shop/${file}`), /ENOENT/);
   },
 
-  async "an agent is closed, resumed and given another model"({ editor, model }) {
+  async "a message that a closed agent refuses comes back in its box"({ editor, page }) {
     await editor.command("warpweft: Close Agent");
     await editor.pick("/root/tests/runner");
     await editor.sees("This agent is closed");
+    await editor.command("warpweft: Message Agent");
+    await editor.pick("/root/tests/runner");
+    await page.locator(".quick-input-title", { hasText: "Message /root/tests/runner" }).waitFor();
+    const box = page.locator(".quick-input-widget input[type=text]:visible");
+    await box.fill("A long request.");
+    await box.press("Enter");
+    await editor.toasts.getByText("closed").waitFor();
+    await eventually(async () => assert.equal(await box.inputValue(), "A long request."));
+    await box.press("Escape");
+    await editor.command("Notifications: Clear All Notifications");
+    await editor.toasts.waitFor({ state: "detached" });
+  },
+
+  async "a closed agent is resumed and given another model"({ editor, model }) {
     await editor.rowAction("Agents", /^runnerClosed/, "Resume Agent");
     await editor.chat.getByRole("button", { name: "Choose Model" }).click();
     await editor.pick("openai/scripted-mini");
