@@ -1,5 +1,5 @@
 // The scrolling list of items. It is laid out from the bottom, so it follows new text until the user scrolls up.
-import type { Entry } from "../src/chat/messages";
+import type { Entry } from "../src/state/types";
 import { button, el } from "./dom";
 import { render } from "./items";
 import { markdown } from "./markdown";

@@ -1,6 +1,6 @@
 // How each kind of history item looks.
-import type { Entry } from "../src/chat/messages";
 import type { ContextKind, Mail, ToolCall } from "../src/protocol";
+import type { Entry } from "../src/state/types";
 import { type CallSummary, lineSpan, summarize } from "../src/text";
 import { button, type Child, el, icon, labelled, picture } from "./dom";
 import { codeBlock, fileLink, markdown } from "./markdown";

@@ -1,6 +1,7 @@
 // What surrounds the history: the agent's heading, the welcome page, approvals and notes.
-import type { ACTIONS, ChatState, Phase } from "../src/chat/messages";
+import type { ACTIONS, ChatState } from "../src/chat/messages";
 import type { Approval, Decision } from "../src/protocol";
+import type { Phase } from "../src/state/types";
 import { lastName, tokens } from "../src/text";
 import { button, type Child, drawn, el, icon, labelled } from "./dom";
 import { mail } from "./items";

@@ -4,12 +4,19 @@ local text = require('warpweft.text')
 
 local M = {}
 
+--- A call's arguments, unless the model wrote something other than a JSON object or list.
+---@param item warpweft.Item
+---@return table?
+local function decode(item)
+  local ok, decoded = pcall(vim.json.decode, item.arguments)
+  return ok and type(decoded) == 'table' and decoded or nil
+end
+
 --- A tool's name and the argument that says most about the call.
 ---@param item warpweft.Item
 ---@return string
 function M.call(item)
-  local ok, arguments = pcall(vim.json.decode, item.arguments)
-  arguments = ok and type(arguments) == 'table' and arguments or {}
+  local arguments = decode(item) or {}
   local subject = type(arguments.patch) == 'string' and arguments.patch:match('%*%*%* %a+ File: ([^\n]+)')
   for _, key in ipairs({ 'command', 'pattern', 'path', 'glob', 'task_name', 'target' }) do
     subject = subject or type(arguments[key]) == 'string' and arguments[key]
@@ -20,8 +27,8 @@ end
 ---@param item warpweft.Item
 ---@return string
 local function arguments(item)
-  local ok, decoded = pcall(vim.json.decode, item.arguments)
-  if not ok or type(decoded) ~= 'table' then
+  local decoded = decode(item)
+  if not decoded then
     return item.arguments
   end
   local fields = {}

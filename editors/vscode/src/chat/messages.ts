@@ -1,13 +1,6 @@
 // What the extension and the chat's webview say to each other.
-import type { Agent, Approval, Decision, Image, Item, Mail } from "../protocol";
-
-export type Phase = "noFolder" | "untrusted" | "starting" | "failed" | "noModel" | "ready";
-
-/** An item as far as it has come. A running command's output so far is its `output`. */
-export interface Entry {
-  item: Item;
-  isLive: boolean;
-}
+import type { Agent, Approval, Decision, Image, Mail } from "../protocol";
+import type { Entry, Phase } from "../state/types";
 
 export interface ChatState {
   phase: Phase;

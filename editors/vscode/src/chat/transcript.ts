@@ -1,8 +1,9 @@
 // Feeds the webview one agent's history: the newest page first, older ones on request, and live items in batches.
 import type { Client } from "../server/client";
 import type { Member } from "../state/team";
+import type { Entry } from "../state/types";
 import { batched } from "../ui";
-import type { Entry, ToChat } from "./messages";
+import type { ToChat } from "./messages";
 
 const PAGE = 50;
 

@@ -3,7 +3,7 @@ import * as vscode from "vscode";
 import * as lsp from "vscode-languageclient/node";
 import type { ErrorKind, Protocol } from "../protocol";
 
-export type Requests = Protocol["requests"];
+type Requests = Protocol["requests"];
 type Notifications = Protocol["notifications"];
 type Questions = Protocol["serverRequests"];
 type Lists = {

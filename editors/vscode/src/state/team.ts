@@ -1,9 +1,9 @@
 // A mirror of one server's agents: their states, what they are streaming, and what waits for the user.
 import * as vscode from "vscode";
-import type { Entry } from "../chat/messages";
 import type { Agent, Approval, Decision, Item, Mail, Status } from "../protocol";
 import type { Client } from "../server/client";
 import { summarize } from "../text";
+import type { Entry } from "./types";
 
 /** How much of a running command's output is kept. */
 const LIVE_OUTPUT = 32_000;

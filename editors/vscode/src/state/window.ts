@@ -1,15 +1,20 @@
 // The window's folders, and which agent the chat shows. A folder's server starts when it is first used.
 import * as vscode from "vscode";
-import type { Entry, Phase } from "../chat/messages";
-import type { Agent } from "../protocol";
+import type { Agent, Conflict } from "../protocol";
 import { Keys } from "../server/keys";
 import { batched } from "../ui";
 import { Folder, type ModelChoice } from "./folder";
 import type { Member, Question } from "./team";
+import type { Entry, Phase } from "./types";
 
 export interface AgentRef {
   folder: Folder;
   agent: Agent;
+}
+
+export interface ConflictRef {
+  folder: Folder;
+  conflict: Conflict;
 }
 
 /** Views redraw at most this often, however many agents are at work. */
@@ -77,6 +82,12 @@ export class Window {
 
   agents(): AgentRef[] {
     return this.folders.flatMap((folder) => folder.agents().map((agent) => ({ folder, agent })));
+  }
+
+  conflicts(): ConflictRef[] {
+    return this.folders.flatMap((folder) =>
+      [...folder.ledger.conflicts.values()].map((conflict) => ({ folder, conflict })),
+    );
   }
 
   questions(): Question[] {

@@ -6,7 +6,7 @@ import type { Folder } from "../state/folder";
 import type { Window } from "../state/window";
 import { authorNames, count, lastName } from "../text";
 import { commands, confirm } from "../ui";
-import { conflictKey, sides } from "./conflicts";
+import { conflictKey, conflictLabel } from "./conflicts";
 import { icon, type Row, Tree } from "./tree";
 import { openChanges } from "./versions";
 
@@ -46,7 +46,7 @@ class Rows {
       id: conflictKey(folder, conflict),
       value: { folder, changes: [], by: "" },
       label: lastName(conflict.path),
-      description: `Conflict: ${sides(conflict).join(" and ")}`,
+      description: conflictLabel(conflict),
       tooltip: conflict.path,
       iconPath: icon("warning", "list.warningForeground"),
       contextValue: "conflict",
@@ -170,7 +170,7 @@ export function changesView(window: Window): vscode.Disposable {
           ];
         }),
       );
-      const open = window.folders.reduce((sum, { ledger }) => sum + ledger.conflicts.size, 0);
+      const open = window.conflicts().length;
       tree.view.badge = { value: open, tooltip: count(open, "conflict") };
     }),
     commands({

@@ -2,24 +2,24 @@
 import * as vscode from "vscode";
 import type { Choice, Conflict } from "../protocol";
 import type { Folder } from "../state/folder";
-import type { Window } from "../state/window";
+import type { ConflictRef, Window } from "../state/window";
 import { authorNames, lastName } from "../text";
 import { commands, setContext } from "../ui";
 import { readVersion, versionUri } from "./versions";
 
-interface Open {
+interface Open extends ConflictRef {
   key: string;
-  folder: Folder;
-  conflict: Conflict;
 }
 
 /** Names a conflict in commands and in the Changes view. */
 export const conflictKey = (folder: Folder, conflict: Conflict): string =>
   `conflict-${folder.source.index}-${conflict.id}`;
 
-export function sides({ authors }: Conflict): [proposed: string, current: string] {
+function sides({ authors }: Conflict): [proposed: string, current: string] {
   return [authorNames(authors.slice(0, 1)), authorNames(authors.slice(1))];
 }
+
+export const conflictLabel = (conflict: Conflict): string => `Conflict: ${sides(conflict).join(" and ")}`;
 
 function fixes({ key, conflict }: Open): vscode.Command[] {
   const [proposed, current] = sides(conflict);
@@ -32,13 +32,7 @@ function fixes({ key, conflict }: Open): vscode.Command[] {
 
 export function conflictActions(window: Window): vscode.Disposable {
   const all = (): Open[] =>
-    window.folders.flatMap((folder) =>
-      [...folder.ledger.conflicts.values()].map((conflict) => ({
-        key: conflictKey(folder, conflict),
-        folder,
-        conflict,
-      })),
-    );
+    window.conflicts().map((ref) => ({ ...ref, key: conflictKey(ref.folder, ref.conflict) }));
 
   function find(key: string): Open {
     const open = all().find((other) => other.key === key);

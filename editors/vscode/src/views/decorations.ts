@@ -4,7 +4,7 @@ import type { Author } from "../protocol";
 import type { Folder } from "../state/folder";
 import type { Window } from "../state/window";
 import { authorNames, lastName } from "../text";
-import { sides } from "./conflicts";
+import { conflictLabel } from "./conflicts";
 
 function marks(folder: Folder): [string, vscode.FileDecoration][] {
   const shown = new Set(folder.agents().map(({ threadId }) => threadId));
@@ -35,7 +35,7 @@ function marks(folder: Folder): [string, vscode.FileDecoration][] {
     const color = new vscode.ThemeColor("list.warningForeground");
     byPath.set(conflict.path, {
       badge: "!",
-      tooltip: `Conflict: ${sides(conflict).join(" and ")}`,
+      tooltip: conflictLabel(conflict),
       color,
       propagate: true,
     });

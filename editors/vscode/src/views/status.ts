@@ -18,7 +18,7 @@ export function statusItem(window: Window): vscode.Disposable {
   function update(): void {
     const working = window.agents().filter(({ agent }) => isActive(agent)).length;
     const waiting = window.questions().length;
-    const conflicts = window.folders.reduce((sum, { ledger }) => sum + ledger.conflicts.size, 0);
+    const conflicts = window.conflicts().length;
     item.tooltip = `warpweft: ${working} working, ${waiting} to approve, ${count(conflicts, "conflict")}`;
     if (window.phase === "failed") show("$(error) warpweft", "error");
     else if (waiting > 0) show(`$(bell-dot) ${waiting} to approve`, "warning");
