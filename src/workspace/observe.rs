@@ -84,7 +84,8 @@ impl Ledger<'_> {
 
     /// Stores what was seen, as changes where it is new, and keeps any work that it overwrote.
     pub fn record_all(&self, batch: &mut Batch, sightings: &[Sighting], occasion: Occasion) -> Result<()> {
-        // Only the events tell whether a claimed path had a second writer.
+        // Only the events tell whether a claimed path had a second writer, and one that came after
+        // the next claim would pass for that.
         if self.workspace.commands.any_is_supervised() {
             self.workspace.hear_earlier_writes();
         }
