@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::merge::Region;
-use super::{Merge, Side};
+use super::moves::Moves;
+use super::{Merge, Side, words};
 
 pub struct Losses {
     /// The written text with the dropped work put back.
@@ -26,15 +27,17 @@ impl Losses {
     }
 
     fn unless(merge: &Merge, was_moved: impl Fn(&Region) -> bool) -> Self {
-        let is_dropped = |region: &Region| region.winner == Some(Side::Proposed) && !was_moved(region);
-        let is_overwritten = merge
-            .tied_to(|region| region.winner.is_none() && !was_moved(region) && !reformatted(merge, region));
-        let regions = || merge.regions.iter().zip(&is_overwritten);
-        let dropped = regions().filter(|&(region, &is_overwritten)| !is_overwritten && is_dropped(region));
-        let lost = regions().filter(|&(region, &is_overwritten)| is_overwritten || is_dropped(region));
+        let moves = Moves::of(merge);
+        let is_lost = moves.tied_to(|region| match region.winner {
+            Some(Side::Current) => false,
+            Some(Side::Proposed) => !was_moved(region),
+            None => !was_moved(region) && !reformatted(merge, region),
+        });
+        let is_written_over = moves.tied_to(|region| region.winner != Some(Side::Proposed));
+        let lost = || (0..is_lost.len()).filter(|&at| is_lost[at]);
         Self {
-            merged_back: merge.taking(dropped.map(|(region, _)| region)),
-            restored: merge.taking(lost.map(|(region, _)| region)),
+            merged_back: merge.taking(lost().filter(|&at| !is_written_over[at]).map(|at| &merge.regions[at])),
+            restored: merge.taking(lost().map(|at| &merge.regions[at])),
         }
     }
 }
@@ -88,19 +91,6 @@ fn reformatted(merge: &Merge, region: &Region) -> bool {
     let [old, theirs, written] = [old, theirs, written].map(count);
     in_order
         && old.keys().all(|word| old.get(word) <= theirs.get(word) || written.get(word) <= theirs.get(word))
-}
-
-/// Names, numbers and operators: a line without the spaces and punctuation that formatters move.
-fn words(line: &str) -> Vec<&str> {
-    let is_name = |c: char| c.is_alphanumeric() || c == '_';
-    let mut words = Vec::new();
-    for piece in line.split_inclusive(|c| !is_name(c)) {
-        let name = piece.trim_end_matches(|c| !is_name(c));
-        let mark =
-            piece[name.len()..].trim_matches(|c: char| c.is_whitespace() || ",;(){}\"'`\\".contains(c));
-        words.extend([name, mark].into_iter().filter(|word| !word.is_empty()));
-    }
-    words
 }
 
 fn count_lines<'a>(lines: &[&'a str]) -> HashMap<Vec<&'a str>, usize> {

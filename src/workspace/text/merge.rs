@@ -1,12 +1,14 @@
 //! Line diffs and the three-way merge.
 //!
-//! It agrees with git where git is clean. Unlike git, it also merges edits of neighbouring lines.
+//! It agrees with git where git is clean, but does not double lines that both sides moved. Unlike git,
+//! it also merges edits of neighbouring lines.
 
 use std::collections::HashSet;
 use std::ops::Range;
 
 use gix_imara_diff::{Algorithm, Diff, InternedInput};
 
+use super::moves::Moves;
 use crate::protocol::LineRange;
 
 /// The lines `old` became the lines `new`.
@@ -71,7 +73,7 @@ impl<'a> Merge<'a> {
 
     /// Each region with its winner. A move that clashes at one end clashes at the other too.
     fn winners(&self) -> impl Iterator<Item = (&Region, Option<Side>)> {
-        let regions = self.regions.iter().zip(self.tied_to(|region| region.winner.is_none()));
+        let regions = self.regions.iter().zip(Moves::of(self).clashes());
         regions.map(|(region, clashes)| (region, region.winner.filter(|_| !clashes)))
     }
 
@@ -85,7 +87,8 @@ impl<'a> Merge<'a> {
 
     /// The merged text, if nothing clashes.
     pub fn clean(&self) -> Option<String> {
-        self.regions.iter().all(|region| region.winner.is_some()).then(|| self.preferring(Side::Current))
+        let taken = self.regions.iter().filter(|region| region.winner == Some(Side::Proposed));
+        self.winners().all(|(_, winner)| winner.is_some()).then(|| self.taking(taken))
     }
 
     /// The merged text, with `side` winning each clash.

@@ -7,6 +7,7 @@ mod merge;
 mod moves;
 mod positions;
 mod view;
+mod words;
 
 pub use edit::{Edit, PatchHunk};
 pub use encoding::{MAX_TEXT_BYTES, Text, to_lf};
@@ -14,3 +15,4 @@ pub use losses::Losses;
 pub use merge::{Merge, Side, hunks, lines};
 pub use positions::{apply_change, apply_edits, minimal_edits};
 pub use view::{after_command, after_edit, before_mend, is_typed, missing, vouch};
+pub use words::words;

@@ -2,53 +2,93 @@
 //! double the lines, so both go the same way.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
-use super::merge::{Merge, Region};
+use super::merge::{Merge, Region, Side};
 
-impl Merge<'_> {
-    /// For each region: whether it is a seed, or lines moved between it and one, in any number of steps.
-    pub(super) fn tied_to(&self, is_seed: impl Fn(&Region) -> bool) -> Vec<bool> {
-        let mut is_tied: Vec<bool> = self.regions.iter().map(is_seed).collect();
-        let mut pending: Vec<usize> = (0..is_tied.len()).filter(|&region| is_tied[region]).collect();
-        let partners = if pending.is_empty() { Vec::new() } else { self.partners() };
-        while let Some(region) = pending.pop() {
-            let untied = |&&other: &&usize| !std::mem::replace(&mut is_tied[other], true);
-            pending.extend(partners[region].iter().filter(untied));
+/// The lines that either side of a merge moved from one region to another.
+pub(super) struct Moves<'a> {
+    regions: &'a [Region],
+    /// For each region, those that lines moved to or from.
+    partners: Vec<Vec<usize>>,
+    /// The regions where a move cannot be merged with the other side's work, though no lines overlap.
+    torn: Vec<usize>,
+}
+
+impl<'a> Moves<'a> {
+    pub fn of(merge: &'a Merge) -> Self {
+        let regions = &merge.regions[..];
+        let [ours, theirs] = [Side::Current, Side::Proposed].map(|side| moved_lines(merge, side));
+        let (mut partners, mut torn) = (vec![Vec::new(); regions.len()], Vec::new());
+        for (line, &(from, to)) in ours.iter().chain(&theirs) {
+            partners[from].push(to);
+            partners[to].push(from);
+            // Moved to two places, it would be doubled.
+            if [&ours, &theirs].iter().any(|side| side.get(line).is_some_and(|&(_, other)| other != to)) {
+                torn.push(from);
+            }
+            // Lines put at the edge of a moved block may belong to it, and would be left behind.
+            let neighbours = from.saturating_sub(1)..regions.len().min(from + 2);
+            let added = neighbours.filter(|&other| is_added_at_edge(&regions[other], &regions[from]));
+            torn.extend(added.flat_map(|other| [other, from]));
         }
-        is_tied
+        Self { regions, partners, torn }
     }
 
-    /// For each region, those that either side moved a line to or from.
-    fn partners(&self) -> Vec<Vec<usize>> {
-        let regions = || self.regions.iter();
-        let origins = places(&self.base, regions().map(|region| region.base.clone()));
-        let targets = [
-            places(&self.current, regions().map(|region| region.current.clone())),
-            places(&self.proposed, regions().map(|region| region.proposed.clone())),
-        ];
-        let mut partners = vec![Vec::new(); self.regions.len()];
-        for (line, &to) in targets.iter().flatten() {
-            if let Some(&from) = origins.get(line) {
-                partners[from].push(to);
-                partners[to].push(from);
+    /// For each region, whether it clashes: by itself, or through a move.
+    pub fn clashes(&self) -> Vec<bool> {
+        self.reach(self.picked(|region| region.winner.is_none()).chain(self.torn.iter().copied()).collect())
+    }
+
+    /// For each region, whether it is a seed, or lines moved between it and one in any number of steps.
+    pub fn tied_to(&self, is_seed: impl Fn(&Region) -> bool) -> Vec<bool> {
+        self.reach(self.picked(is_seed).collect())
+    }
+
+    fn picked(&self, pick: impl Fn(&Region) -> bool) -> impl Iterator<Item = usize> {
+        (0..self.regions.len()).filter(move |&region| pick(&self.regions[region]))
+    }
+
+    fn reach(&self, mut pending: Vec<usize>) -> Vec<bool> {
+        let mut is_reached = vec![false; self.regions.len()];
+        while let Some(region) = pending.pop() {
+            if !std::mem::replace(&mut is_reached[region], true) {
+                pending.extend(&self.partners[region]);
             }
         }
-        partners
+        is_reached
     }
 }
 
-/// The region of each line that tells where it came from: one with words, which occurs once.
-fn places<'a>(
-    text: &[&'a str],
-    regions: impl Iterator<Item = std::ops::Range<usize>>,
-) -> HashMap<&'a str, usize> {
-    let mut counts: HashMap<&str, usize> = HashMap::new();
-    text.iter().for_each(|line| *counts.entry(line.trim()).or_default() += 1);
-    regions
-        .enumerate()
-        .flat_map(|(region, lines)| text[lines].iter().map(move |line| (line.trim(), region)))
-        .filter(|(line, _)| counts[line] == 1 && line.contains(char::is_alphanumeric))
-        .collect()
+fn is_added_at_edge(added: &Region, block: &Region) -> bool {
+    let touches = added.base.start == block.base.start || added.base.start == block.base.end;
+    added.base.is_empty() && touches && added.winner != block.winner
+}
+
+/// The region that each line left, and the one it came to. Only a line with words that occurs once
+/// tells where it came from.
+fn moved_lines<'a>(merge: &Merge<'a>, side: Side) -> HashMap<&'a str, (usize, usize)> {
+    let (text, lines): (_, fn(&Region) -> Range<usize>) = match side {
+        Side::Current => (&merge.current, |region| region.current.clone()),
+        Side::Proposed => (&merge.proposed, |region| region.proposed.clone()),
+    };
+    let places = |text: &[&'a str], lines: fn(&Region) -> Range<usize>| -> HashMap<&'a str, usize> {
+        let regions = merge.regions.iter().enumerate();
+        regions
+            .flat_map(|(at, region)| text[lines(region)].iter().map(move |line| (line.trim(), at)))
+            .collect()
+    };
+    let origins = places(&merge.base, |region| region.base.clone());
+    let mut moved: HashMap<_, _> = (places(text, lines).into_iter())
+        .filter_map(|(line, to)| Some((line, (*origins.get(line)?, to))))
+        .filter(|(line, (from, to))| from != to && line.contains(char::is_alphanumeric))
+        .collect();
+    if !moved.is_empty() {
+        let mut counts: HashMap<&str, usize> = HashMap::new();
+        merge.base.iter().chain(text).for_each(|line| *counts.entry(line.trim()).or_default() += 1);
+        moved.retain(|line, _| counts[line] == 2);
+    }
+    moved
 }
 
 #[cfg(test)]
@@ -65,6 +105,14 @@ mod tests {
         assert_eq!(at_target.clashes().len(), 2);
         let at_origin = Merge::new(base, moved, "F\na\nb\nc\nd\n");
         assert_eq!(at_origin.preferring(Side::Proposed), "F\na\nb\nc\nd\n");
+    }
+
+    #[test]
+    fn a_move_clashes_with_another_of_its_lines_and_with_lines_added_at_its_edge() {
+        let (base, moved) = ("f\na\nb\nc\nd\ne\n", "a\nb\nc\nd\ne\nf\n");
+        assert_eq!(Merge::new(base, moved, "a\nb\nf\nc\nd\ne\n").clean(), None);
+        assert_eq!(Merge::new(base, moved, "f\n  more\na\nb\nc\nd\ne\n").clean(), None);
+        assert_eq!(Merge::new(base, moved, "f\nA\nb\nc\nd\ne\n").clean().unwrap(), "A\nb\nc\nd\ne\nf\n");
     }
 
     /// The lines 0 to 11, after some are moved, and others replaced by or put after a line with this name.
@@ -89,14 +137,15 @@ mod tests {
         #![proptest_config(ProptestConfig { cases: 3000, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
         #[test]
-        fn no_outcome_lacks_a_line_that_both_sides_have(ours in version("ours"), theirs in version("theirs")) {
+        fn every_outcome_has_each_line_that_both_sides_have_once(ours in version("ours"), theirs in version("theirs")) {
             let base: String = (0..12).map(|line| format!("{line}\n")).collect();
             let merge = Merge::new(&base, &ours, &theirs);
-            let Losses { merged_back, restored } = Losses::of_typed(&base, &theirs, &ours);
-            let has = |text: &str, line: &str| text.lines().any(|other| other == line);
-            for outcome in [merge.preferring(Side::Current), merge.preferring(Side::Proposed), merged_back, restored] {
-                for line in ours.lines().filter(|line| has(&theirs, line)) {
-                    prop_assert!(has(&outcome, line), "{line} is not in {outcome:?}");
+            let losses = [Losses::of_typed, Losses::find].map(|find| find(&base, &theirs, &ours));
+            let repairs = losses.into_iter().flat_map(|losses| [losses.merged_back, losses.restored]);
+            let count = |text: &str, line: &str| text.lines().filter(|other| *other == line).count();
+            for outcome in repairs.chain([Side::Current, Side::Proposed].map(|side| merge.preferring(side))) {
+                for line in ours.lines().filter(|line| count(&theirs, line) == 1) {
+                    prop_assert_eq!(count(&outcome, line), 1, "{} in {:?}", line, outcome);
                 }
             }
         }

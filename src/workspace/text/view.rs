@@ -4,8 +4,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::merge::{Region, join};
-use super::{Merge, Side, hunks, lines};
+use super::merge::{Hunk, Region, join};
+use super::{Merge, Side, hunks, lines, words};
 
 /// The view after the agent was shown the lines `shown` of `current`.
 pub fn vouch(view: &str, current: &str, shown: &[Range<usize>]) -> String {
@@ -64,16 +64,25 @@ pub fn is_typed<'a>(lines: impl IntoIterator<Item = &'a str>, command: &str) -> 
 pub fn after_command(view: &str, current: &str, edited: &str, command: &str) -> String {
     let (now, edited) = (lines(current), lines(edited));
     let unseen: Vec<Range<usize>> = hunks(&lines(view), &now).into_iter().map(|hunk| hunk.new).collect();
-    let foreign: HashSet<&str> =
-        unseen.iter().flat_map(|range| &now[range.clone()]).map(|line| line.trim()).collect();
+    let mut foreign: HashSet<_> =
+        unseen.iter().flat_map(|range| &now[range.clone()]).map(|line| words(line)).collect();
+    foreign.remove(&Vec::new());
+    let replaces_unseen = |hunk: &Hunk| {
+        let nearest = unseen.partition_point(|range| range.end <= hunk.old.start);
+        unseen.get(nearest).is_some_and(|range| range.start < hunk.old.end)
+    };
+    let size = |lines: &[&str]| lines.iter().map(|line| words(line).len()).sum::<usize>();
+    let edits = hunks(&now, &edited);
+    // Unseen words that left their place may have come to any place that grew, in lines of another shape.
+    let have_left = edits
+        .iter()
+        .any(|hunk| replaces_unseen(hunk) && size(&edited[hunk.new.clone()]) < size(&now[hunk.old.clone()]));
     let (mut own, mut next) = (Vec::new(), 0);
-    for hunk in hunks(&now, &edited) {
-        let (written, nearest) =
-            (&edited[hunk.new], unseen.partition_point(|range| range.end <= hunk.old.start));
-        let is_derived = unseen.get(nearest).is_some_and(|range| range.start < hunk.old.end)
-            || written
-                .iter()
-                .any(|line| line.contains(char::is_alphanumeric) && foreign.contains(line.trim()));
+    for hunk in edits {
+        let written = &edited[hunk.new.clone()];
+        let is_derived = replaces_unseen(&hunk)
+            || (have_left && size(written) > size(&now[hunk.old.clone()]))
+            || written.iter().any(|line| foreign.contains(&words(line)));
         if !is_derived || is_typed(written.iter().copied(), command) {
             own.extend(now[next..hunk.old.start].iter().chain(written));
             next = hunk.old.end;
@@ -141,6 +150,8 @@ mod tests {
         let after = |edited, command| after_command("a\nb\nc\n", "a\nnew\nb\nc\n", edited, command);
         assert_eq!(after("a\nNEW\nb\nC\n", "format"), "a\nb\nC\n");
         assert_eq!(after("a\nb\nc\nnew\n", "sort"), "a\nb\nc\n");
+        assert_eq!(after("(new)\na\nb\nc\n", "sort and restyle"), "a\nb\nc\n");
+        assert_eq!(after_command("a\nb\n", "a\nb\nf(x)\n", "f(\n  x,\n)\na\nb\n", "sort and wrap"), "a\nb\n");
         assert_eq!(after("a\nmine\nb\nc\n", "sed s/new/mine/"), "a\nmine\nb\nc\n");
     }
 
