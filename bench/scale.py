@@ -19,6 +19,7 @@ from time import perf_counter as now
 
 from backend import SCRATCH, function_call
 from model import call, say
+from puppet import Cast
 from rpc import Json
 from warpweft import Warpweft
 from workloads import ms, play
@@ -122,6 +123,31 @@ def long_thread(backend: Warpweft, scale: int) -> Figures:
     }
 
 
+def open_conflicts(backend: Warpweft, scale: int) -> Figures:
+    """200 of them, from one patch that clashes in each of its files."""
+    names = [f"{number}.txt" for number in range(200 * scale)]
+    for name in names:
+        (backend.workspace / name).write_text("old\n")
+    backend.start()
+    await_baseline(backend, len(names))
+    root = Cast(backend)["/root"]
+    turn = backend.start_turn(backend.new_thread(), "work")
+    root.request()
+    for name in names:
+        (backend.workspace / name).write_text("theirs\n")
+    patch = backend.patch("".join(f"*** Update File: {name}\n@@\n-old\n+mine\n" for name in names))
+    opening = timed(partial(root.do, patch))
+    root.finish()
+    backend.wait_turn(turn)
+    choices = [{"conflictId": it["id"], "choice": "proposed"} for it in backend.every("conflict/list")]
+    assert len(choices) == len(names)
+    resolve = partial(backend.client.request, "conflict/resolve")
+    return {
+        "a patch that opens a conflict in each file": opening,
+        "resolving them all": sum(timed(partial(resolve, choice)) for choice in choices),
+    }
+
+
 def repository(folder: Path, backend: Warpweft, _scale: int) -> Figures:
     shutil.copytree(folder, backend.workspace, symlinks=True, dirs_exist_ok=True)
     backend.start()
@@ -144,7 +170,7 @@ def main() -> None:
     args = parser.parse_args()
     sys.setswitchinterval(0.0005)  # the mock and the client share the GIL
     print("| Figure | Usual | Ten times | Growth |\n|---|---|---|---|")
-    for case in (big_file, long_thread, many_files):
+    for case in (big_file, long_thread, open_conflicts, many_files):
         usual, large = (measure(args.binary, args.scratch, case, scale) for scale in (1, 10))
         for name, value in usual.items():
             print(f"| {name} | {value:.1f} | {large[name]:.1f} | {large[name] / value:.1f} |", flush=True)

@@ -2,6 +2,7 @@
 
 mod command;
 mod files;
+mod heap;
 #[cfg(all(target_os = "linux", feature = "linux"))]
 mod linux;
 #[cfg(not(all(target_os = "linux", feature = "linux")))]
@@ -9,6 +10,7 @@ mod other;
 
 pub use command::*;
 pub use files::*;
+pub use heap::*;
 #[cfg(all(target_os = "linux", feature = "linux"))]
 pub use linux::*;
 #[cfg(not(all(target_os = "linux", feature = "linux")))]

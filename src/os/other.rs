@@ -12,8 +12,6 @@ use super::{Features, Launch, Pipes};
 /// One watch covers the whole workspace, and the order of its events proves nothing.
 pub const WATCHES_EACH_FOLDER: bool = false;
 
-pub fn limit_heaps() {}
-
 pub fn watch_limit() -> Option<usize> {
     None
 }

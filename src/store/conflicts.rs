@@ -1,12 +1,12 @@
 //! Open conflicts. A settled one is deleted; its versions stay until they are pruned.
 
-use std::sync::atomic::Ordering;
+use std::collections::BTreeSet;
 
 use rusqlite::{Row, params};
 
 use super::Db;
 use super::columns::{Json, json};
-use crate::protocol::{Conflict, ConflictId, Result};
+use crate::protocol::{Conflict, ConflictId, Result, ThreadId};
 
 impl Db<'_> {
     fn parse_conflict(&self, row: &Row) -> rusqlite::Result<Conflict> {
@@ -26,7 +26,6 @@ impl Db<'_> {
     /// Replaces the conflict of the same id; id 0 asks for a new one.
     pub fn put_conflict(&self, conflict: Conflict) -> Result<Conflict> {
         let Conflict { id, path, kind, authors, ranges, base, current, proposed, opened_at } = &conflict;
-        self.store.conflict_writes.fetch_add(1, Ordering::Relaxed);
         self.run(
             "INSERT OR REPLACE INTO conflicts VALUES (nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
@@ -41,17 +40,23 @@ impl Db<'_> {
                 opened_at
             ],
         )?;
-        Ok(Conflict { id: ConflictId(self.connection.last_insert_rowid()), ..conflict })
+        let id = ConflictId(self.connection.last_insert_rowid());
+        self.store.written_conflicts.lock().insert(id);
+        Ok(Conflict { id, ..conflict })
     }
 
-    /// While this stays the same, so do the conflicts: neither this process nor another has written one.
-    pub fn conflicts_stamp(&self) -> Result<(u64, Option<i64>)> {
-        let others = self.one("PRAGMA data_version", [], |row| row.get(0))?;
-        Ok((self.store.conflict_writes.load(Ordering::Relaxed), others))
+    /// Those that this process has opened, changed or closed since the last call, or has tried to.
+    pub fn take_written_conflicts(&self) -> BTreeSet<ConflictId> {
+        std::mem::take(&mut self.store.written_conflicts.lock())
+    }
+
+    /// It changes whenever another process has written anything.
+    pub fn others_stamp(&self) -> Result<Option<i64>> {
+        self.one("PRAGMA data_version", [], |row| row.get(0))
     }
 
     pub fn delete_conflict(&self, id: ConflictId) -> Result<()> {
-        self.store.conflict_writes.fetch_add(1, Ordering::Relaxed);
+        self.store.written_conflicts.lock().insert(id);
         self.run("DELETE FROM conflicts WHERE id = ?", [id]).map(drop)
     }
 
@@ -61,6 +66,16 @@ impl Db<'_> {
             "SELECT * FROM conflicts WHERE id > ?1 AND substr(path, 1, length(?2)) = ?2 ORDER BY id LIMIT ?3";
         let limit = i64::try_from(limit).unwrap_or(i64::MAX);
         self.all(sql, params![after, self.store.scope, limit], |row| self.parse_conflict(row))
+    }
+
+    pub fn conflict(&self, id: ConflictId) -> Result<Option<Conflict>> {
+        Ok(self.conflicts(ConflictId(id.0.saturating_sub(1)), 1)?.pop().filter(|next| next.id == id))
+    }
+
+    /// The first `limit` that a thread has a part in.
+    pub fn conflicts_of(&self, thread: ThreadId, limit: usize) -> Result<Vec<Conflict>> {
+        let sql = "SELECT * FROM conflicts WHERE instr(authors, ?) ORDER BY id LIMIT ?";
+        self.all(sql, params![thread.to_string(), limit as i64], |row| self.parse_conflict(row))
     }
 
     pub fn conflicts_in(&self, path: &str) -> Result<Vec<Conflict>> {

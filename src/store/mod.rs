@@ -16,9 +16,9 @@ mod owner;
 mod prune;
 mod threads;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Params, Row};
@@ -31,7 +31,7 @@ pub use items::{ItemRecord, Segment, Unread};
 
 pub use threads::{Identity, ThreadRecord, ThreadState};
 
-use crate::protocol::{Error, ErrorKind, Result};
+use crate::protocol::{ConflictId, Error, ErrorKind, Result};
 
 pub struct Store {
     connection: Mutex<Connection>,
@@ -41,8 +41,7 @@ pub struct Store {
     scope: String,
     owner: owner::Owner,
     checkpointer: checkpoint::Checkpointer,
-    /// How often this process has written a conflict.
-    conflict_writes: AtomicU64,
+    written_conflicts: Mutex<BTreeSet<ConflictId>>,
     /// Set when SQLite finds damage. Nothing is written after that.
     damage: OnceLock<Error>,
 }

@@ -49,7 +49,7 @@ impl Store {
             scope,
             owner: Default::default(),
             checkpointer: Default::default(),
-            conflict_writes: Default::default(),
+            written_conflicts: Default::default(),
             damage: Default::default(),
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::mail::{interruption, result};
+use super::mail::{MAX_FILES_IN_RESULT, interruption, result};
 use super::registry::{Node, Residency, Wake};
 use super::stop::Stop;
 use super::tree::{State, Tree};
@@ -170,10 +170,10 @@ impl Tree {
     /// The files that a child's turn changed, and the open conflicts that it has a part in.
     fn work_of(&self, child: &ThreadRecord) -> Result<(Vec<String>, Vec<Conflict>)> {
         let Some(turn) = child.state.turn else { return Ok(Default::default()) };
-        let workspace = &self.services.workspace;
-        let mut conflicts = workspace.conflicts()?;
-        conflicts.retain(|conflict| conflict.authors.iter().any(|author| author.thread() == Some(child.id)));
-        Ok((workspace.store().read(|db| db.files_changed(child.id, turn))?, conflicts))
+        let work = |db: &Db| {
+            Ok((db.files_changed(child.id, turn)?, db.conflicts_of(child.id, MAX_FILES_IN_RESULT)?))
+        };
+        self.services.workspace.store().read(work)
     }
 
     /// Counts and announces the report of a turn whose end is now stored.

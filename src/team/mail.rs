@@ -14,7 +14,7 @@ use crate::protocol::{
 use crate::store::ThreadRecord;
 
 const MAX_MAIL_BYTES: usize = 256 << 10;
-const MAX_FILES_IN_RESULT: usize = 50;
+pub(super) const MAX_FILES_IN_RESULT: usize = 50;
 const NAME_CHARS: usize = 80;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -80,7 +80,7 @@ pub(super) fn result(
     if files.len() > MAX_FILES_IN_RESULT {
         let _ = write!(text, " and {} more", files.len() - MAX_FILES_IN_RESULT);
     }
-    for conflict in conflicts.iter().take(MAX_FILES_IN_RESULT) {
+    for conflict in conflicts {
         let _ =
             write!(text, "\nConflict {} left open in {}: {}", conflict.id, conflict.path, conflict.summary());
     }

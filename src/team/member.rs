@@ -3,7 +3,7 @@
 use super::tree::Tree;
 use crate::agent::Host;
 use crate::protocol::method::Edges;
-use crate::protocol::{Event, ThreadId, Usage};
+use crate::protocol::{ConflictId, Event, ThreadId, Usage};
 use crate::store::Unread;
 
 const MAX_CONFLICTS_LISTED: usize = 50;
@@ -67,8 +67,9 @@ impl Host for Member<'_> {
         let children = children
             .iter()
             .map(|child| format!("\n{} ({}): {}", child.path, child.role, child.status.as_str()));
-        let conflicts = self.tree.services.workspace.conflicts().unwrap_or_default();
-        let conflicts = conflicts.iter().take(MAX_CONFLICTS_LISTED).map(|conflict| {
+        let conflicts =
+            self.tree.services.workspace.store().read(|db| db.conflicts(ConflictId(0), MAX_CONFLICTS_LISTED));
+        let conflicts = conflicts.iter().flatten().map(|conflict| {
             format!("\nConflict {} in {}: {}", conflict.id, conflict.path, conflict.summary())
         });
         let lines: String = children.chain(conflicts).collect();

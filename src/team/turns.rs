@@ -148,6 +148,7 @@ impl Tree {
                 tracing::error!(%cause, "a turn did not finish cleanly");
             }
             tree.turn_ended.notify_waiters();
+            crate::os::trim_heaps();
         };
         tokio::spawn(task.instrument(span));
         Ok(())

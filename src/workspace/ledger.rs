@@ -20,7 +20,7 @@ pub(super) struct State {
     lock: Option<File>,
     /// The open conflicts, as the client knows them.
     conflicts: BTreeMap<ConflictId, Conflict>,
-    conflicts_stamp: (u64, Option<i64>),
+    others_stamp: Option<i64>,
 }
 
 pub(super) struct Ledger<'a> {
@@ -38,7 +38,7 @@ impl Workspace {
         let lock = match state.lock.take() {
             Some(lock) => lock,
             None => {
-                state.conflicts = self.conflicts_by_id()?;
+                state.conflicts = by_id(self.conflicts()?);
                 File::create(&path).map_err(failed)?
             }
         };
@@ -46,10 +46,6 @@ impl Workspace {
         let ledger = Ledger { workspace: self, state, is_partial: false };
         ledger.recover()?;
         Ok(ledger)
-    }
-
-    fn conflicts_by_id(&self) -> Result<BTreeMap<ConflictId, Conflict>> {
-        Ok(self.conflicts()?.into_iter().map(|conflict| (conflict.id, conflict)).collect())
     }
 
     /// The id of the last change that this process knows of.
@@ -71,7 +67,7 @@ impl Ledger<'_> {
         self.read(|db| db.content(version))
     }
 
-    fn announce(&mut self) -> Result<()> {
+    fn announce_changes(&self) -> Result<()> {
         let workspace = self.workspace;
         // Changes in other folders of the work tree are passed over once.
         let newest = self.read(|db| db.last_change())?;
@@ -83,33 +79,52 @@ impl Ledger<'_> {
                 workspace.outbox.emit(Event::ChangeRecorded { changes });
             }
         }
-        let stamp = self.read(|db| db.conflicts_stamp())?;
-        if stamp == self.state.conflicts_stamp {
-            return Ok(());
+        Ok(())
+    }
+
+    fn announce_conflicts(&mut self) -> Result<()> {
+        let (workspace, State { conflicts: known, others_stamp, .. }) = (self.workspace, &mut *self.state);
+        let (stamp, mut ids) =
+            workspace.store.read(|db| Ok((db.others_stamp()?, db.take_written_conflicts())))?;
+        // Until this has worked, the next call looks at them all.
+        let mut open = if others_stamp.take() == stamp {
+            let written = workspace
+                .store
+                .read(|db| ids.iter().map(|&id| db.conflict(id)).collect::<Result<Vec<_>>>())?;
+            by_id(written.into_iter().flatten())
+        } else {
+            let all = by_id(workspace.conflicts()?);
+            ids.extend(known.keys().chain(all.keys()));
+            all
+        };
+        *others_stamp = stamp;
+        let (mut closed, mut opened) = (Vec::new(), Vec::new());
+        for id in ids {
+            match open.remove(&id) {
+                Some(now) if known.get(&id) == Some(&now) => {}
+                Some(now) => {
+                    known.insert(id, now.clone());
+                    opened.push(Event::ConflictOpened { conflict: now });
+                }
+                None => closed.extend(known.remove(&id).map(|conflict| Event::ConflictResolved { conflict })),
+            }
         }
-        let open = workspace.conflicts_by_id()?;
-        self.state.conflicts_stamp = stamp;
-        if open != self.state.conflicts {
-            for conflict in self.state.conflicts.values().filter(|conflict| !open.contains_key(&conflict.id))
-            {
-                workspace.outbox.emit(Event::ConflictResolved { conflict: conflict.clone() });
-            }
-            for conflict in
-                open.values().filter(|conflict| self.state.conflicts.get(&conflict.id) != Some(conflict))
-            {
-                workspace.outbox.emit(Event::ConflictOpened { conflict: conflict.clone() });
-            }
-            self.state.conflicts = open;
+        if !closed.is_empty() || !opened.is_empty() {
+            closed.into_iter().chain(opened).for_each(|event| workspace.outbox.emit(event));
             workspace.nudge_other_processes();
         }
         Ok(())
     }
 }
 
+fn by_id(conflicts: impl IntoIterator<Item = Conflict>) -> BTreeMap<ConflictId, Conflict> {
+    conflicts.into_iter().map(|conflict| (conflict.id, conflict)).collect()
+}
+
 impl Drop for Ledger<'_> {
     fn drop(&mut self) {
         if !self.is_partial
-            && let Err(cause) = self.announce()
+            && let Err(cause) = self.announce_changes().and_then(|()| self.announce_conflicts())
         {
             tracing::warn!(%cause, "changes were not announced");
         }

@@ -49,9 +49,9 @@ impl Workspace {
 
 impl Sides {
     fn load(db: &Db, id: ConflictId) -> Result<Self> {
-        let conflict = db.conflicts(ConflictId(id.0.saturating_sub(1)), 1)?.pop().filter(|it| it.id == id);
-        let conflict =
-            conflict.ok_or_else(|| ErrorKind::NotFound.because(format!("no conflict {id} is open")))?;
+        let conflict = db
+            .conflict(id)?
+            .ok_or_else(|| ErrorKind::NotFound.because(format!("no conflict {id} is open")))?;
         Ok(Self {
             base: db.content(conflict.base)?,
             current: db.content(conflict.current)?,

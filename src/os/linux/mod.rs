@@ -19,16 +19,6 @@ fn check<T: Into<i64>>(result: T) -> std::io::Result<i64> {
     Some(result.into()).filter(|&result| result >= 0).ok_or_else(std::io::Error::last_os_error)
 }
 
-/// glibc gives threads up to eight heaps a core, and each keeps the most that it ever held.
-/// Call this before any thread is started.
-pub fn limit_heaps() {
-    // SAFETY: the call takes plain integers, and no other thread is allocating.
-    #[cfg(target_env = "gnu")]
-    unsafe {
-        libc::mallopt(libc::M_ARENA_MAX, 2);
-    }
-}
-
 /// inotify watches one folder at a time, and reports all of them in one order.
 pub const WATCHES_EACH_FOLDER: bool = true;
 
