@@ -52,7 +52,7 @@ impl<'a> Turn<'a> {
     pub async fn run(mut self) -> Result<Outcome> {
         let context = self.context;
         let _running = context.services.workspace.running(self.actor.turn);
-        context.cancel.run_until_cancelled(context.services.workspace.recovered()).await;
+        context.cancel.run_until_cancelled(context.services.workspace.recovered()).await.transpose()?;
         // Between two steps, at most one compaction for each reason.
         let (mut briefed, mut has_compacted, mut has_overflowed) = (Briefed::default(), false, false);
         loop {

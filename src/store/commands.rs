@@ -45,14 +45,18 @@ impl Db<'_> {
         let CommandRecord { item, author, is_sole, is_job, began, turn_started, discardable } = command;
         let owner = self.store.owner_id()?;
         self.run(
-            "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            params![item, owner, Json(author), is_sole, began, turn_started, Json(discardable), is_job],
+            "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![item, owner, Json(author), is_sole, began, turn_started, Json(discardable)],
         )?;
-        author.thread().filter(|_| *is_job).map_or(Ok(()), |agent| self.copy_bases(agent, job_bases(*item)))
+        let Some(agent) = author.thread().filter(|_| *is_job) else { return Ok(()) };
+        self.run("INSERT INTO jobs (item) VALUES (?)", [item])?;
+        self.copy_bases(agent, job_bases(*item))
     }
 
     pub fn end_command(&self, item: ItemId) -> Result<()> {
-        self.run("DELETE FROM bases WHERE thread = ?", [job_bases(item)])?;
+        if self.run("DELETE FROM jobs WHERE item = ?", [item])? > 0 {
+            self.run("DELETE FROM bases WHERE thread = ?", [job_bases(item)])?;
+        }
         self.run("DELETE FROM commands WHERE item = ?", [item]).map(drop)
     }
 
@@ -64,7 +68,7 @@ impl Db<'_> {
 
     /// The commands of every process that is alive, or of every one that is not.
     pub fn commands(&self, alive: bool) -> Result<Vec<CommandRecord>> {
-        let mut rows: Vec<_> = self.all("SELECT * FROM commands", [], parse)?;
+        let mut rows: Vec<_> = self.all("SELECT *, item IN jobs FROM commands", [], parse)?;
         rows.retain(|(owner, _)| self.store.is_alive(*owner) == alive);
         Ok(rows.into_iter().map(|(_, command)| command).collect())
     }

@@ -58,21 +58,20 @@ impl Db<'_> {
         if file.version.or(file.unsaved).is_none() {
             return self.run("DELETE FROM files WHERE path = ?", [self.key(path)]).map(drop);
         }
-        let sql = "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, NULL) \
-                   ON CONFLICT DO UPDATE SET version = ?2, mode = ?3, stamp = ?4, unsaved = ?5";
+        let sql = "INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)";
         self.run(sql, params![self.key(path), file.version, file.mode, file.stamp, file.unsaved]).map(drop)
     }
 
     /// Notes that the file's unsaved version is in this process's editor.
     pub fn hold_unsaved(&self, path: &str) -> Result<()> {
-        let sql = "UPDATE files SET holder = ? WHERE path = ?";
+        let sql = "INSERT OR REPLACE INTO holders (owner, path) VALUES (?, ?)";
         self.run(sql, params![self.store.owner_id()?, self.key(path)]).map(drop)
     }
 
     /// The files of this workspace with an unsaved version that no live process holds.
     pub fn abandoned_unsaved(&self) -> Result<Vec<String>> {
-        let sql =
-            "SELECT path, holder FROM files WHERE unsaved IS NOT NULL AND substr(path, 1, length(?1)) = ?1";
+        let sql = "SELECT path, owner FROM files LEFT JOIN holders USING (path) \
+                   WHERE unsaved IS NOT NULL AND substr(path, 1, length(?1)) = ?1";
         let mut files: Vec<(String, Option<OwnerId>)> =
             self.all(sql, [&self.store.scope], |row| Ok((self.path(row, 0)?, row.get(1)?)))?;
         files.retain(|(_, holder)| !holder.is_some_and(|holder| self.store.is_alive(holder)));
@@ -133,6 +132,13 @@ impl Db<'_> {
                    WHERE bases.thread = ?1 AND changes.path = bases.path AND id > told AND changes.thread IS NOT ?1 \
                    ORDER BY bases.path";
         self.all(sql, [thread], |row| Ok((self.path(row, 0)?, json(row, 1)?, json(row, 2)?)))
+    }
+
+    /// By path, the last change that a thread has heard of.
+    pub fn told(&self, thread: ThreadId) -> Result<HashMap<String, ChangeId>> {
+        self.all("SELECT path, told FROM bases WHERE thread = ?", [thread], |row| {
+            Ok((self.path(row, 0)?, row.get(1)?))
+        })
     }
 
     pub fn set_told(&self, thread: ThreadId, up_to: ChangeId) -> Result<()> {

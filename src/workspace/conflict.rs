@@ -114,11 +114,11 @@ pub(super) fn close_saved(db: &Db, save: &Change) -> Result<()> {
     Ok(())
 }
 
-/// Whether `file` has all the overwritten work that a conflict keeps.
+/// Whether `file` has all the overwritten work that a conflict keeps, in its place: a like line elsewhere is another.
 fn is_back(db: &Db, conflict: &Conflict, file: Option<&Blob>) -> Result<bool> {
     let (current, proposed) = (db.content(conflict.current)?, db.content(conflict.proposed)?);
     Ok(texts([current.as_ref(), proposed.as_ref(), file]).is_some_and(|[current, proposed, file]| {
-        Losses::find(&current.body, &proposed.body, &file.body).restored == file.body
+        Losses::of_typed(&current.body, &proposed.body, &file.body).restored == file.body
     }))
 }
 

@@ -1,8 +1,13 @@
--- A job has bases of its own, in which `thread` is its tool call.
-ALTER TABLE commands ADD COLUMN is_job INTEGER NOT NULL DEFAULT 0;
+-- No table gains a column, so that a process which is running at the upgrade can go on.
 
--- The process whose editor holds `unsaved`.
-ALTER TABLE files ADD COLUMN holder BLOB;
+-- The commands that are jobs. Each has bases of its own, in which `thread` is its tool call.
+CREATE TABLE jobs (item BLOB PRIMARY KEY) WITHOUT ROWID;
+
+-- The process whose editor last took a file's unsaved version.
+CREATE TABLE holders (
+    path TEXT PRIMARY KEY,
+    owner BLOB NOT NULL
+) WITHOUT ROWID;
 CREATE INDEX unsaved_files ON files (path) WHERE unsaved IS NOT NULL;
 
 -- A page of the list of threads reads this alone.

@@ -84,6 +84,13 @@ impl<'a> Bases<'a> {
         Ok(())
     }
 
+    /// A job that lost work wrote from a copy of its own, so what it wrote is what it knows. Otherwise
+    /// each later write would lose the same work again.
+    pub fn start_over(&mut self, span: &Span, base: Base) {
+        self.moved.insert(span.change.path.clone(), Base { version: span.change.after, ..base });
+    }
+
+    /// Also marks the files as checked up to now.
     pub fn store(self) -> Result<()> {
         Vec::from_iter(self.moved).chunks(BASES_PER_TRANSACTION).try_for_each(|part| {
             self.ledger.write(|db| {

@@ -137,6 +137,9 @@ impl Check<'_> {
         let Some(base) = bases.behind(span)? else { return Ok(()) };
         let loss = if before.is_some() { self.loss(span, base)? } else { None };
         bases.take_in(span, base)?;
+        if loss.is_some() && authors.len() == 1 && self.command.plan.is_background {
+            bases.start_over(span, base);
+        }
         if before.is_none() && base.version.is_some() && span.source == *path {
             self.notes.push(format!(
                 "{path} had been deleted or moved since you read it, and the command made it again."

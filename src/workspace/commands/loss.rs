@@ -45,20 +45,26 @@ impl Check<'_> {
             (self.ledger.content(span.change.before)?, self.ledger.content(span.change.after)?);
         let (merged_back, restored) = match texts([view.as_ref(), before.as_ref(), after.as_ref()]) {
             _ if git::is_same(view.as_ref(), before.as_ref()) || before == after => return Ok(None),
-            _ if after.is_none() || after == view => (before.clone(), before),
+            _ if after.is_none() || after == view => (before.clone(), before.clone()),
             Some([view, whole, written]) => {
                 let Losses { merged_back, restored } = self.lost_lines(&view, whole, &written, &unseen);
                 let file =
                     |body| if body == written.body { after.clone() } else { Some(as_base(&written, body)) };
                 (file(merged_back), file(restored))
             }
-            None => (after.clone(), before),
+            None => (after.clone(), before.clone()),
         };
         if restored == after {
             return Ok(None);
         }
         let victims = self.victims(unseen, restored.as_ref(), after.as_ref())?;
-        Ok(Some(Loss { merged_back, restored, victims }))
+        let is_own = victims.iter().all(|victim| victim.thread() == Some(self.command.plan.actor.thread));
+        // A formatter that the agent left running may take back how its agent laid lines out.
+        let is_restyled = || {
+            texts([before.as_ref(), after.as_ref()])
+                .is_some_and(|[old, new]| text::words(&old.body) == text::words(&new.body))
+        };
+        Ok(Some(Loss { merged_back, restored, victims }).filter(|_| !(is_own && is_restyled())))
     }
 
     /// Every uncommitted line counts when git does the discarding, and no committed one does.
@@ -83,8 +89,11 @@ impl Check<'_> {
         let is_running = |author: &Author| {
             author.item().is_some_and(|item| ledger.workspace.commands.running.contains_key(&item))
         };
-        let by_own_job = unseen.iter().flat_map(|stored| &stored.change.authors).any(is_running);
-        unseen.retain(|stored| stored.change.authors.iter().any(|author| command.plan.is_other(author)));
+        let by_own_job = unseen.iter().flat_map(|stored| &stored.change.authors).any(is_running)
+            && unseen[0].change.before == base.version;
+        unseen.retain(|StoredChange { change, .. }| {
+            change.authors.iter().any(|author| command.is_other(change.id, author))
+        });
         // The base may lack work whose changes were pruned, or were made under another name.
         if unseen.is_empty() && (by_own_job || base.version == span.change.before) {
             return Ok(None);
@@ -126,7 +135,7 @@ impl Check<'_> {
     ) -> Result<Vec<Author>> {
         let mut unseen: Vec<Change> = unseen.into_iter().rev().map(|stored| stored.change).collect();
         unseen.retain_mut(|change| {
-            change.authors.retain(|author| self.command.plan.is_other(author));
+            change.authors.retain(|author| self.command.is_other(change.id, author));
             !change.authors.is_empty()
         });
         let lost = changed_lines(restored, written);

@@ -48,13 +48,6 @@ impl CommandPlan {
     fn bases(&self) -> ThreadId {
         if self.is_background { job_bases(self.actor.item) } else { self.actor.thread }
     }
-
-    /// Whether the command must keep this author's work unless it has seen it. To a job, its agent's
-    /// later calls are such authors.
-    fn is_other(&self, author: &Author) -> bool {
-        author.thread() != Some(self.actor.thread)
-            || (self.is_background && author.item() > Some(self.actor.item))
-    }
 }
 
 pub struct RunningCommand {
@@ -70,6 +63,14 @@ pub struct RunningCommand {
 impl RunningCommand {
     fn new(plan: CommandPlan, began: ChangeId, git: git::Start) -> Self {
         Self { plan, began, git, checked: check::Checked::up_to(began).into(), claimed: Mutex::default() }
+    }
+
+    /// Whether the command must keep this author's part in a change unless it has seen it. A job must
+    /// also keep what its agent's other calls wrote after it began.
+    fn is_other(&self, change: ChangeId, author: &Author) -> bool {
+        let CommandPlan { actor, is_background, .. } = &self.plan;
+        author.thread() != Some(actor.thread)
+            || (*is_background && change > self.began && author.item() != Some(actor.item))
     }
 
     fn was_written_by_git(&self, path: &str) -> bool {

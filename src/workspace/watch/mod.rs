@@ -95,14 +95,6 @@ impl Workspace {
         }
     }
 
-    /// After a crash that cut commands short, waits until their writes have been checked.
-    pub async fn recovered(self: &Arc<Self>) {
-        let is_starting = self.watch.signals.state.lock().mode == Mode::Starting;
-        if is_starting && self.store.read(|db| db.commands(false)).is_ok_and(|orphans| !orphans.is_empty()) {
-            self.baseline().await;
-        }
-    }
-
     /// A barrier: returns once the baseline is complete and every earlier write is in the ledger.
     pub(super) fn sync(&self) -> Result<()> {
         let signals = &self.watch.signals;

@@ -100,6 +100,73 @@ fn a_job_may_remove_what_its_agent_had_read_or_written_before() {
     assert_no_conflict(client);
 }
 
+/// A job that runs each line of its input.
+#[cfg(feature = "linux")]
+fn start_shell(agent: &Puppet) -> impl Fn(&str) -> String {
+    let id = start_job(agent, "echo READY; while read -r line; do eval \"$line\"; echo DONE; done");
+    move |command| {
+        let mut output = agent.call("shell_job", json!({"id": id, "input": format!("{command}\n")}));
+        while !output.contains("DONE") {
+            output += &agent.call("shell_job", json!({"id": id}));
+        }
+        output
+    }
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn what_a_job_wrote_is_not_checked_again_after_a_crash() {
+    let mut scene = Scene::of(project());
+    scene.root.read(FILE);
+    let job = start_shell(&scene.root);
+    set_line(&scene.root, 2, "MINE");
+    job("echo JOB >> f.txt");
+    drop(job);
+    scene.crash_and_resume();
+    assert_eq!(scene.project.read(FILE), lines(&[(2, "MINE")]) + "JOB\n");
+    assert_no_conflict(&scene.client);
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn a_job_keeps_what_an_older_job_of_its_agent_wrote_since() {
+    let Scene { root, project, .. } = &Scene::of(project());
+    root.read(FILE);
+    let (older, newer) = (start_shell(root), start_shell(root));
+    newer("text=$(sed 's/^line 2$/NEWER/' f.txt)");
+    older("echo OLDER >> f.txt");
+    assert_has(&newer("echo \"$text\" > f.txt"), &["put back"]);
+    assert_eq!(project.read(FILE), lines(&[(2, "NEWER")]) + "OLDER\n");
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn a_jobs_write_does_not_excuse_what_a_command_drops_from_a_renamed_file() {
+    let scene @ Scene { root, .. } = &unread_line(project());
+    run(root, "mv f.txt g");
+    start_job(root, "echo READY; until [ -e go ]; do sleep 0.01; done; echo JOB >> g; touch done; read");
+    run(root, "touch go; until [ -e done ]; do sleep 0.01; done");
+    run(root, &rewrite(&lines(&[(18, "MINE")])).replace(FILE, "g"));
+    assert_kept(scene, "g");
+}
+
+#[cfg(feature = "linux")]
+#[test]
+fn a_job_may_restyle_its_agents_lines_and_overwrites_the_same_work_only_once() {
+    let Scene { root, project, client, .. } = &Scene::of(project());
+    root.read(FILE);
+    let job = start_shell(root);
+    set_line(root, 2, "line 2\n\n");
+    assert_eq!(job("sed -i '/^$/d' f.txt").matches("put back").count(), 0);
+    assert_eq!(project.read(FILE), lines(&[]));
+
+    set_line(root, 10, "ten MINE");
+    for round in 0..3 {
+        job(&format!("sed -i 's/^ten.*/ten '$(({round} + 100))/ f.txt"));
+    }
+    assert_has(&client.content(&only_conflict(client)["proposed"]), &["ten MINE"]);
+}
+
 #[test]
 fn a_refused_edit_that_is_redone_by_a_command_closes_its_conflict() {
     let scene @ Scene { root, client, .. } = &Scene::of(project());

@@ -143,6 +143,10 @@ fn an_edit_that_only_a_buffer_held_is_a_conflict_after_a_kill_until_a_save_has_i
     scene.crash_and_resume();
     assert_eq!(scene.client.content(&only_conflict(&scene.client)["proposed"]), unsaved);
     let mut buffer = Buffer::open(&scene);
+    buffer.set(lines(&[(2, "TYPED"), (5, "MINE\nline 5")]));
+    buffer.save();
+    settle(&scene.project, &scene.client);
+    only_conflict(&scene.client);
     buffer.set(format!("{unsaved}TYPED ON\n"));
     buffer.save();
     scene.client.wait("conflict/resolved", json!({}));
