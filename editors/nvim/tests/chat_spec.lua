@@ -1,5 +1,15 @@
 local Editor = require('tests.editor')
 
+---@param nvim table
+---@return integer
+local function count_threads(nvim)
+  nvim:get([[require('warpweft.task').run(function()
+    vim.g.threads = #require('warpweft.server').list('thread/list')
+  end)]])
+  nvim:wait_for('vim.g.threads')
+  return nvim:get('vim.g.threads')
+end
+
 describe('the chat', function()
   after_each(Editor.finish)
 
@@ -99,6 +109,42 @@ describe('the chat', function()
     nvim:sees('Noted.')
     nvim:sees('completed')
     assert.matches('Second.*a%.txt.*two', nvim:ask('Second'):last())
+  end)
+
+  it('gives quick messages to one new thread, in order, each with its own context', function()
+    local nvim = Editor.start({ files = { ['a.txt'] = 'apple\nbanana\n' } })
+    nvim:command('edit a.txt')
+    nvim:get([[vim.cmd('1Warpweft send First\n2Warpweft send Second\nWarpweft send Third')]])
+    local request = nvim.model:next('/root')
+    nvim:settle()
+    assert.equal(1, count_threads(nvim))
+    nvim:sees('For its next step: Third')
+    request = nvim:use(request, 'list_files', { glob = '*' })
+    local said = vim.iter(request.body.messages):fold('', function(all, message)
+      return message.role == 'user' and all .. message.content or all
+    end)
+    assert.matches('First.*apple.*Second.*banana.*Third$', said)
+    assert.not_matches('Second.*apple', said)
+  end)
+
+  it('keeps quick messages apart when a new thread is asked for between them', function()
+    local nvim = Editor.start()
+    nvim:get([[vim.cmd('Warpweft send First\nWarpweft new\nWarpweft send Second')]])
+    local said = { nvim.model:next('/root'):last(), nvim.model:next('/root'):last() }
+    table.sort(said)
+    assert.matches('First$', said[1])
+    assert.matches('Second$', said[2])
+    assert.equal(2, count_threads(nvim))
+  end)
+
+  it('keeps the context of a refused message, and sends the next', function()
+    local nvim = Editor.start({ files = { ['a.txt'] = 'apple\n' } })
+    nvim:command('edit a.txt')
+    nvim:command('Warpweft model nowhere/big')
+    nvim:command('1Warpweft send First')
+    nvim:sees('warpweft: ')
+    nvim:command('Warpweft model mock/big')
+    assert.matches('Second.*apple', nvim:ask('Second'):last())
   end)
 
   it('shows model text as text', function()

@@ -105,14 +105,17 @@ function M.send(message)
   if vim.trim(message) == '' then
     task.fail('write a message first')
   end
-  local input = { { type = 'text', text = message }, unpack(context) }
-  if team.send(M.target, input) then
+  -- The next message may be sent before this one has arrived, and takes only what is added from now on.
+  local taken = context
+  context = {}
+  local ok, result = pcall(team.send, M.target, { { type = 'text', text = message }, unpack(taken) })
+  if not ok then
+    context = vim.list_extend(taken, context)
+    draw_bars()
+    error(result, 0)
+  elseif result then
     chat.note(M.target, 'For its next step: ' .. text.brief(message, 60), 'WarpweftMuted')
   end
-  -- What was added meanwhile goes with the next message.
-  context = vim.tbl_filter(function(part)
-    return not vim.list_contains(input, part)
-  end, context)
   draw_bars()
   local win = view.window(chat_buf)
   if win then

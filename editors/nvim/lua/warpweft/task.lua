@@ -44,6 +44,30 @@ function M.wait(start)
   return vim.F.unpack_len(results)
 end
 
+--- Makes a function that runs each piece of work once those given before it have ended or failed.
+---@return async fun(work: async fun(): any): any
+function M.queue()
+  ---@type fun()[]
+  local turns = {}
+  return function(work)
+    M.wait(function(done)
+      table.insert(turns, done)
+      if #turns == 1 then
+        done()
+      end
+    end)
+    local ok, result = pcall(work)
+    table.remove(turns, 1)
+    if turns[1] then
+      vim.schedule(turns[1])
+    end
+    if not ok then
+      error(result, 0)
+    end
+    return result
+  end
+end
+
 ---@async
 ---@generic T
 ---@param prompt string

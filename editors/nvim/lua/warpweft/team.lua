@@ -26,6 +26,12 @@ M.choice = {}
 
 local is_owned = false
 
+--- Shared by the messages that are sent while there is no thread. The first starts one, and gives its id.
+---@type { id?: string }
+local unstarted = {}
+
+local in_order = task.queue()
+
 ---@param agent? warpweft.Agent
 ---@return boolean
 function M.is_working(agent)
@@ -67,7 +73,7 @@ function M.enter(thread)
     update(server.call('agent/read', { threadId = thread.id }).agent)
     vim.tbl_map(update, server.list('agent/list', { threadId = thread.id, edges = 'all' }))
   end
-  M.thread, is_owned = thread, true
+  M.thread, is_owned, unstarted = thread, true, {}
   events.emit('thread')
   events.status_changed()
 end
@@ -100,25 +106,31 @@ function M.act(work)
   end)
 end
 
---- Steers the agent's turn, or starts one. Says whether it steered.
+--- Steers the agent's turn, or starts one, after any message sent before. Says whether it steered.
 ---@async
 ---@param id? string The root, of a new thread if need be, when nil.
 ---@param input warpweft.Input[]
 ---@return boolean
 function M.send(id, input)
-  if not M.thread then
-    M.enter(server.call('thread/start', M.choice).thread)
-  end
-  local params = { threadId = id or M.thread.id, input = input }
-  -- Only the server knows whether the turn is still running.
-  local failure = server.try('turn/steer', params)
-  if not failure then
-    return true
-  elseif vim.tbl_get(failure, 'data', 'kind') ~= 'wrongState' then
-    error(failure)
-  end
-  server.call('turn/start', vim.tbl_extend('keep', params, params.threadId == M.thread.id and M.choice or {}))
-  return false
+  local target = M.thread and { id = id or M.thread.id } or unstarted
+  local choice = (not M.thread or target.id == M.thread.id) and M.choice or {}
+  return in_order(function()
+    if not target.id then
+      local thread = server.call('thread/start', choice).thread
+      M.enter(thread)
+      target.id = thread.id
+    end
+    local params = { threadId = target.id, input = input }
+    -- Only the server knows whether the turn is still running.
+    local failure = server.try('turn/steer', params)
+    if not failure then
+      return true
+    elseif vim.tbl_get(failure, 'data', 'kind') ~= 'wrongState' then
+      error(failure)
+    end
+    server.call('turn/start', vim.tbl_extend('keep', params, choice))
+    return false
+  end)
 end
 
 events.on('agent/spawned', update)
