@@ -1,5 +1,5 @@
 // The box that the user writes in. A draft is cleared only once the server has stored it.
-import type { ChatState } from "../src/chat/messages";
+import type { ChatState, Draft } from "../src/chat/messages";
 import type { Image } from "../src/protocol";
 import { isActive, lastName } from "../src/text";
 import { button, drawn, el, fill, host, icon, labelled, picture } from "./dom";
@@ -7,18 +7,28 @@ import { button, drawn, el, fill, host, icon, labelled, picture } from "./dom";
 export const input = Object.assign(el("textarea"), {
   ariaLabel: "Message",
   rows: 2,
-  value: host.getState() ?? "",
+  value: host.getState()?.text ?? "",
 });
 const error = Object.assign(el("p", "problem"), { role: "alert" });
 const files = el("span", "chips");
 const pictures = el("span", "chips");
 const controls = el("div", "controls");
 export const composer = el("footer", "", error, el("div", "box", files, pictures, input, controls));
+// Until the first state, which comes after `restore`.
+composer.hidden = true;
 
 let images: Image[] = [];
-const switches = { withEditor: true, readOnly: false };
+const switches = host.getState()?.switches ?? { withEditor: true, readOnly: false };
 /** What is on its way to the server. Anything added meanwhile stays for the next message. */
-let sending: { text: string; images: Image[] } | undefined;
+let sending: Pick<Draft, "text" | "images"> | undefined;
+
+const save = (): void => host.setState({ text: input.value, switches });
+
+/** Takes over from the page that VS Code discarded when the chat was hidden. */
+export function restore(pasted: Image[], onItsWay?: Draft): void {
+  sending = onItsWay;
+  setImages(pasted);
+}
 
 function toggle(
   name: keyof typeof switches,
@@ -29,6 +39,7 @@ function toggle(
   const flip = (): void => {
     switches[name] = !switches[name];
     element.ariaPressed = String(switches[name]);
+    save();
   };
   const element = Object.assign(button(className, flip, ...children), {
     title,
@@ -48,14 +59,15 @@ export function sent(failure?: string): void {
   if (sending && !failure) {
     const stored = sending;
     input.value = input.value.replace(stored.text, "");
-    host.setState(input.value);
-    setImages(images.filter((image) => !stored.images.includes(image)));
+    save();
+    setImages(images.filter((image) => !stored.images.some(({ data }) => data === image.data)));
   }
   sending = undefined;
 }
 
 function setImages(list: Image[]): void {
   images = list;
+  host.postMessage({ type: "images", images });
   const remove = (image: Image) => () => setImages(images.filter((other) => other !== image));
   fill(
     pictures,
@@ -65,7 +77,7 @@ function setImages(list: Image[]): void {
   );
 }
 
-input.oninput = () => host.setState(input.value);
+input.oninput = save;
 input.onkeydown = (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();

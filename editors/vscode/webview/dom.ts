@@ -1,11 +1,16 @@
 // Builds elements, and talks to the extension. A string child is always text.
-import type { FromChat } from "../src/chat/messages";
+import type { Draft, FromChat } from "../src/chat/messages";
+
+/** What outlives the page. It is stored at every key, so the extension keeps the images instead. */
+interface Saved {
+  text: string;
+  switches: Pick<Draft, "withEditor" | "readOnly">;
+}
 
 declare function acquireVsCodeApi(): {
   postMessage(message: FromChat): void;
-  /** The unsent text, which outlives the page. */
-  getState(): string | undefined;
-  setState(text: string): void;
+  getState(): Saved | undefined;
+  setState(saved: Saved): void;
 };
 
 export const host = acquireVsCodeApi();

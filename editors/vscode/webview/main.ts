@@ -1,6 +1,6 @@
 // The chat page. It keeps no state of its own beyond the draft, and draws what the extension sends.
 import type { ToChat } from "../src/chat/messages";
-import { composer, input, sent, updateComposer } from "./composer";
+import { composer, input, restore, sent, updateComposer } from "./composer";
 import { host } from "./dom";
 import { addPage, history, putEntries } from "./history";
 import { approvals, heading, updatePanels, welcome } from "./panels";
@@ -9,6 +9,8 @@ document.body.append(heading, welcome, history, approvals, composer);
 
 window.addEventListener("message", ({ data }: MessageEvent<ToChat>) => {
   switch (data.type) {
+    case "restore":
+      return restore(data.images, data.sending);
     case "state":
       updatePanels(data.state);
       history.hidden = !welcome.hidden;

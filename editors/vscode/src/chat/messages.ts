@@ -24,6 +24,7 @@ export interface ChatState {
 }
 
 export type ToChat =
+  | { type: "restore"; images: Image[]; sending?: Draft }
   | { type: "state"; state: ChatState }
   | { type: "page"; entries: Entry[]; isFirst: boolean; hasOlder: boolean }
   | { type: "entries"; entries: Entry[] }
@@ -54,6 +55,7 @@ export interface Draft {
 export type FromChat =
   | { type: "ready" | "older" | "interrupt" | "resume" }
   | { type: "send"; draft: Draft }
+  | { type: "images"; images: Image[] }
   | { type: "decide"; id: Approval["id"]; decision: Decision }
   | { type: "detach"; index: number }
   | { type: "openFile"; target: string }

@@ -1,6 +1,6 @@
 // The extension's side of the chat: keeps the webview on the selected agent, and does what it asks.
 import * as vscode from "vscode";
-import type { Input } from "../protocol";
+import type { Image, Input } from "../protocol";
 import type { Folder } from "../state/folder";
 import { send, startThread } from "../state/send";
 import type { Question } from "../state/team";
@@ -27,6 +27,9 @@ class Chat implements vscode.WebviewViewProvider {
   private shownState = "";
   /** For each folder's next message. A path means another file in another folder. */
   private readonly attachments = new WeakMap<Folder, FileInput[]>();
+  /** For the next page: the draft's images, and the message on its way, which no other may overtake. */
+  private images: Image[] = [];
+  private sending?: Draft;
   private announced = new WeakSet<Question>();
 
   constructor(private readonly window: Window) {
@@ -144,14 +147,19 @@ class Chat implements vscode.WebviewViewProvider {
     const agent = window.selected?.agent;
     switch (message.type) {
       case "ready":
+        this.post({ type: "restore", images: this.images, sending: this.sending });
         return this.reset(true);
+      case "images":
+        this.images = message.images;
+        return;
       case "older":
         return this.transcript?.loadPage();
-      case "send":
-        return this.send(message.draft).then(
-          () => this.post({ type: "sent" }),
-          (error) => this.post({ type: "sent", error: messageOf(error) }),
-        );
+      case "send": {
+        this.sending = message.draft;
+        const error = await this.send(message.draft).then(() => undefined, messageOf);
+        this.sending = undefined;
+        return this.post({ type: "sent", error });
+      }
       case "interrupt":
         return agent && window.current().client.call("turn/interrupt", { threadId: agent.threadId });
       case "resume": {

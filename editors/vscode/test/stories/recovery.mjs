@@ -13,6 +13,14 @@ async function answers({ editor, model }, question, answer) {
   return reply.body;
 }
 
+/** VS Code discards a hidden chat's page, and loads a new one. */
+async function hideAndShow({ editor, page }) {
+  await editor.command("View: Toggle Secondary Side Bar Visibility");
+  await page.locator("iframe.webview").waitFor({ state: "detached" });
+  await editor.command("warpweft: Open Chat");
+  await editor.chat.getByRole("button", { name: "Plan" }).waitFor();
+}
+
 export const recovery = {
   async "a server that dies is restarted, and the thread comes back"(world) {
     const { editor, model, host } = world;
@@ -40,6 +48,63 @@ export const recovery = {
     // The thread is the old server's until that has ended.
     await eventually(() => assert.ok(!host.servers().includes(old)));
     assert.match(await answers(world, "And now?", "Still here."), /Back again/);
+  },
+
+  async "a hidden chat keeps its draft, with its image and Plan"(world) {
+    const { editor, model, host } = world;
+    const box = editor.chat.getByRole("textbox");
+    const plan = editor.chat.getByRole("button", { name: "Plan" });
+    const image = editor.chat.getByRole("button", { name: "Remove image" });
+    const draft = async () => [
+      await box.inputValue(),
+      await image.count(),
+      await plan.getAttribute("aria-pressed"),
+    ];
+    await box.fill("Only look.");
+    await editor.pasteImage();
+    await plan.click();
+    await hideAndShow(world);
+    assert.deepEqual(await draft(), ["Only look.", 1, "true"]);
+    await box.press("Enter");
+    const reply = await model.next("/root");
+    assert.match(reply.body, /data:image\/png;base64/);
+    reply.call("write_file", { path: "look.md", content: "No." }).end();
+    const last = await model.next("/root");
+    assert.throws(() => host.read("shop/look.md"), /ENOENT/);
+    await editor.row("Agents", /^rootThinking/).waitFor();
+    last.say("Looked.").end();
+    await editor.row("Agents", /^rootDone/).waitFor();
+    await plan.click();
+    await hideAndShow(world);
+    assert.deepEqual(await draft(), ["", 0, "false"]);
+  },
+
+  async "a second message starts no thread while the first is on its way, even in a chat that was hidden"(
+    world,
+  ) {
+    const { editor, model, host } = world;
+    const box = editor.chat.getByRole("textbox");
+    await editor.command("warpweft: New Thread");
+    await editor.sees("What should the team do?");
+    const [server] = host.servers();
+    process.kill(server, "SIGSTOP");
+    await editor.pasteImage();
+    await box.fill("Quick one.");
+    await box.press("Enter");
+    await box.press("Enter");
+    await hideAndShow(world);
+    await box.fill("Quick one.Quick two.");
+    await box.press("Enter");
+    process.kill(server, "SIGCONT");
+    const reply = await model.next("/root");
+    await editor.row("Agents", /^rootThinking/).waitFor();
+    await editor.row("Threads", "Quick one.").waitFor();
+    assert.equal(await editor.pane("Threads").getByRole("treeitem", { name: "Quick" }).count(), 1);
+    await eventually(async () => assert.equal(await box.inputValue(), "Quick two."));
+    assert.equal(await editor.chat.getByRole("button", { name: "Remove image" }).count(), 0);
+    reply.say("One.").end();
+    await editor.row("Agents", /^rootDone/).waitFor();
+    assert.match(await answers(world, "Quick two.", "Two."), /Quick one.*Quick two/s);
   },
 
   async "a new thread starts empty, and a past one resumes"(world) {
