@@ -22,9 +22,9 @@ from rpc import Json, RpcError
 _KILLING_SHARE = 0.4  # of the run; one process then lives through the rest
 _PATIENCE = 60  # seconds, after which a wait is a hang
 _WARM_UP = 60  # seconds in which histories and caches still fill, so that no gauge can be level
-# Each gauge's slack and ceiling. A level one grows by at most a fifth plus the slack.
+# Each gauge's slack and ceiling. A level one grows by at most a tenth plus the slack.
 _BOUNDS = {
-    "memory (MiB)": (8, 128),
+    "memory (MiB)": (2, 128),
     "open files": (32, 512),
     "processes": (16, 256),
     "write-ahead log (MiB)": (8, 128),
@@ -218,7 +218,7 @@ class Soak:
                 early, late = map(statistics.median, (values[quarter:][:quarter], values[-quarter:]))
                 sixths = (values[n * len(values) // 6 : (n + 1) * len(values) // 6] for n in range(6))
                 medians = ", ".join(f"{statistics.median(part):g}" for part in sixths)
-                tally.check(f"{gauge} stayed level", late <= early * 1.2 + slack, f"medians {medians}")
+                tally.check(f"{gauge} stayed level", late <= early * 1.1 + slack, f"medians {medians}")
         print(f"CPU: {(last['cpu'] - first['cpu']) / (last['at'] - first['at']):.2f} cores, with commands")
 
     def audit(self, tally: Tally) -> None:
