@@ -55,7 +55,9 @@ pub(super) fn keep_overwritten(db: &Db, change: &Change, view: Option<&Blob>) ->
         // It was renamed.
         (_, None) if db.batch_wrote(change.batch_id, before.version)? => return Ok(()),
         (Some([view, before, written]), Some(_)) => {
-            match Losses::find(&view.body, &before.body, &written.body).restored {
+            // A buffer cannot have reformatted lines that it never had.
+            let find = if change.authors == [Author::User] { Losses::of_typed } else { Losses::find };
+            match find(&view.body, &before.body, &written.body).restored {
                 restored if restored == written.body => return Ok(()),
                 restored => as_base(&written, restored),
             }

@@ -1,10 +1,12 @@
 //! What an unchecked write did to the work that its author had not seen.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use super::merge::Region;
 use super::moves::Moves;
-use super::{Merge, Side, words};
+use super::words::{names, words};
+use super::{Merge, Side};
 
 pub struct Losses {
     /// The written text with the dropped work put back.
@@ -14,32 +16,83 @@ pub struct Losses {
 }
 
 impl Losses {
-    /// The author knew `view`, the file held `before`, and the author wrote `after`.
+    /// The author knew `view`, the file held `before`, and the author wrote `after`. It may have been
+    /// made from `before`, as by a formatter.
     pub fn find(view: &str, before: &str, after: &str) -> Self {
-        let merge = Merge::new(view, after, before);
-        let counts = LineCounts::new(&merge);
-        Self::unless(&merge, |region| counts.moved(&merge, region))
+        Self::of_command(view, before, after, "")
     }
 
-    /// [`Self::find`] for a text that was written out from memory, and so can have moved no unseen line.
+    /// [`Self::find`] for an agent's command, which may also add names that stand in it to a line.
+    pub fn of_command(view: &str, before: &str, after: &str, command: &str) -> Self {
+        let typed: HashSet<&str> = names(command).collect();
+        let merge = &Merge::new(view, after, before);
+        let counts = LineCounts::new(merge);
+        Self::of(merge, |at, region| {
+            let around = with_rewritten_neighbours(merge, at);
+            let was_rewritten = region.winner.is_none() || around.current != region.current;
+            if counts.moved(merge, region) || (was_rewritten && reformatted(merge, &around, &typed)) {
+                Fate::Kept
+            } else if region.winner.is_none() || around.current.len() > around.base.len() {
+                // Neighbours that grew may have the lines in another form, which putting them back would double.
+                Fate::Overwritten
+            } else {
+                Fate::Dropped
+            }
+        })
+    }
+
+    /// [`Self::find`] for a text that was written out from memory, and so can have moved or reformatted
+    /// no unseen line.
     pub fn of_typed(view: &str, before: &str, after: &str) -> Self {
-        Self::unless(&Merge::new(view, after, before), |_| false)
+        let merge = &Merge::new(view, after, before);
+        let whole: fn(&str) -> Vec<&str> = |line| line.trim_end().lines().collect();
+        Self::of(merge, |_, region| match region.winner {
+            Some(_) => Fate::Dropped,
+            None if keeps(merge, region, whole) => Fate::Kept,
+            None => Fate::Overwritten,
+        })
     }
 
-    fn unless(merge: &Merge, was_moved: impl Fn(&Region) -> bool) -> Self {
-        let moves = Moves::of(merge);
-        let is_lost = moves.tied_to(|region| match region.winner {
-            Some(Side::Current) => false,
-            Some(Side::Proposed) => !was_moved(region),
-            None => !was_moved(region) && !reformatted(merge, region),
-        });
-        let is_written_over = moves.tied_to(|region| region.winner != Some(Side::Proposed));
+    /// `fate` is asked about each region that has unseen work which the written text lacks as it was.
+    fn of(merge: &Merge, fate: impl Fn(usize, &Region) -> Fate) -> Self {
+        let judge = |(at, region): (usize, &Region)| match region.winner {
+            Some(Side::Current) => Fate::Kept,
+            _ => fate(at, region),
+        };
+        let (fates, moves) = (Vec::from_iter(merge.regions.iter().enumerate().map(judge)), Moves::of(merge));
+        let is_lost = moves.tied_to(|at| fates[at] != Fate::Kept);
+        let is_written_over = moves
+            .tied_to(|at| fates[at] == Fate::Overwritten || merge.regions[at].winner != Some(Side::Proposed));
         let lost = || (0..is_lost.len()).filter(|&at| is_lost[at]);
         Self {
             merged_back: merge.taking(lost().filter(|&at| !is_written_over[at]).map(|at| &merge.regions[at])),
             restored: merge.taking(lost().map(|at| &merge.regions[at])),
         }
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Kept,
+    Dropped,
+    Overwritten,
+}
+
+/// A region of inserted lines that the written text lacks, with the writer's changes right beside it:
+/// a diff puts there what a formatter made of them.
+fn with_rewritten_neighbours(merge: &Merge, at: usize) -> Region {
+    let (region, mut around) = (&merge.regions[at], merge.regions[at].clone());
+    let is_dropped_insertion = region.winner == Some(Side::Proposed) && region.base.is_empty();
+    for neighbour in merge.regions.iter().take(at + 2).skip(at.saturating_sub(1)) {
+        let touches = neighbour.base.end == region.base.start || neighbour.base.start == region.base.end;
+        if is_dropped_insertion && touches && neighbour.winner == Some(Side::Current) {
+            let span = |a: &Range<usize>, b: &Range<usize>| a.start.min(b.start)..a.end.max(b.end);
+            around.base = span(&around.base, &neighbour.base);
+            around.current = span(&around.current, &neighbour.current);
+            around.proposed = span(&around.proposed, &neighbour.proposed);
+        }
+    }
+    around
 }
 
 /// How often each line occurs, apart from its layout.
@@ -78,14 +131,24 @@ impl<'a> LineCounts<'a> {
     }
 }
 
-/// Whether the written lines have the other author's words in order, and none that they took out.
-fn reformatted(merge: &Merge, region: &Region) -> bool {
+/// A formatter keeps the words in order and puts no new name among them. Lines that have them all
+/// by chance, as `from flask import json` has those of `import json`, have other names too.
+fn reformatted<'a>(merge: &Merge<'a>, region: &Region, typed: &HashSet<&str>) -> bool {
+    let names = |line: &&'a str| Vec::from_iter(names(line).filter(|name| !typed.contains(name)));
+    let theirs: Vec<&str> = merge.proposed[region.proposed.clone()].iter().flat_map(names).collect();
+    let written = merge.current[region.current.clone()].iter().map(names);
+    let unmatched = written.fold(&theirs[..], |rest, line| rest.strip_prefix(&line[..]).unwrap_or(rest));
+    unmatched.is_empty() && keeps(merge, region, words)
+}
+
+/// Whether the written lines have the other author's `parts` in order, and none that they took out.
+fn keeps(merge: &Merge, region: &Region, parts: fn(&str) -> Vec<&str>) -> bool {
     let [old, theirs, written] = [
         &merge.base[region.base.clone()],
         &merge.proposed[region.proposed.clone()],
         &merge.current[region.current.clone()],
     ]
-    .map(|lines| lines.iter().flat_map(|line| words(line)).collect::<Vec<_>>());
+    .map(|lines| lines.iter().flat_map(|line| parts(line)).collect::<Vec<_>>());
     let mut rest = written.iter();
     let in_order = theirs.iter().all(|word| rest.any(|other| other == word));
     let [old, theirs, written] = [old, theirs, written].map(count);
@@ -138,6 +201,30 @@ mod tests {
             Losses::of_typed("a\nb\nc\n", "a\nx\nb\nc\n", "a\nb\nc\nx\n").merged_back,
             "a\nx\nb\nc\nx\n"
         );
+    }
+
+    #[test]
+    fn a_line_that_is_rewritten_with_its_neighbour_is_not_doubled() {
+        let (view, before) = ("a=1\nend\n", "a=1\nif a { pay(a); }\nend\n");
+        let formatted = "a = 1\nif a {\n    pay(a);\n}\nend\n";
+        assert_eq!(outcome(view, before, formatted).1, formatted);
+        let renamed = "b=1\nif b { pay(b); }\nend\n";
+        let (merged_back, restored) = outcome(view, before, renamed);
+        assert!(merged_back == renamed && restored.contains("pay(a)"));
+        assert_eq!(outcome(view, before, "a=2\nend\n").0, "a=2\nif a { pay(a); }\nend\n");
+    }
+
+    #[test]
+    fn text_that_happens_to_have_the_words_of_an_unseen_line_is_no_reformat() {
+        for (view, before, after) in [
+            ("x\n", "import json\nx\n", "from flask import json\nx\n"),
+            ("t = a\n", "t = (a + b) * c\n", "t = a + b * c + 1\n"),
+            ("if a:\n  b()\n", "if a:\nb()\n", "if a:\n  b(1)\n"),
+        ] {
+            assert_eq!(Losses::of_typed(view, before, after).restored, before);
+            assert_eq!(Losses::find(view, before, after).restored, before);
+        }
+        assert_eq!(Losses::of_typed("x\n", "a\nx\n", "a\nb\nx\n").restored, "a\nb\nx\n");
     }
 
     #[test]

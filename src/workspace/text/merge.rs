@@ -9,6 +9,7 @@ use std::ops::Range;
 use gix_imara_diff::{Algorithm, Diff, InternedInput};
 
 use super::moves::Moves;
+use super::words;
 use crate::protocol::LineRange;
 
 /// The lines `old` became the lines `new`.
@@ -167,9 +168,15 @@ fn collide(first: &SideHunk, second: &SideHunk) -> bool {
     if first.old.end != second.old.start {
         return first.old.end > second.old.start;
     }
-    // They touch. Two insertions have no order, and a line that both put in would be doubled.
-    let wordy: HashSet<_> = first.new.iter().filter(|line| line.contains(char::is_alphanumeric)).collect();
-    (first.old.is_empty() && second.old.is_empty()) || second.new.iter().any(|line| wordy.contains(line))
+    // They touch. Two insertions have no order, and a line that both put in, in any layout, would be doubled.
+    let wordy: HashSet<_> = first
+        .new
+        .iter()
+        .filter(|line| line.contains(char::is_alphanumeric))
+        .map(|line| words(line))
+        .collect();
+    (first.old.is_empty() && second.old.is_empty())
+        || second.new.iter().any(|line| wordy.contains(&words(line)))
 }
 
 #[cfg(test)]

@@ -15,4 +15,5 @@ pub use losses::Losses;
 pub use merge::{Merge, Side, hunks, lines};
 pub use positions::{apply_change, apply_edits, minimal_edits};
 pub use view::{after_command, after_edit, before_mend, is_typed, missing, vouch};
-pub use words::words;
+pub use words::differ_only_in_blanks;
+use words::words;

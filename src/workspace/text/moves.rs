@@ -37,16 +37,13 @@ impl<'a> Moves<'a> {
 
     /// For each region, whether it clashes: by itself, or through a move.
     pub fn clashes(&self) -> Vec<bool> {
-        self.reach(self.picked(|region| region.winner.is_none()).chain(self.torn.iter().copied()).collect())
+        let clashes = (0..self.regions.len()).filter(|&at| self.regions[at].winner.is_none());
+        self.reach(clashes.chain(self.torn.iter().copied()).collect())
     }
 
     /// For each region, whether it is a seed, or lines moved between it and one in any number of steps.
-    pub fn tied_to(&self, is_seed: impl Fn(&Region) -> bool) -> Vec<bool> {
-        self.reach(self.picked(is_seed).collect())
-    }
-
-    fn picked(&self, pick: impl Fn(&Region) -> bool) -> impl Iterator<Item = usize> {
-        (0..self.regions.len()).filter(move |&region| pick(&self.regions[region]))
+    pub fn tied_to(&self, is_seed: impl Fn(usize) -> bool) -> Vec<bool> {
+        self.reach((0..self.regions.len()).filter(|&at| is_seed(at)).collect())
     }
 
     fn reach(&self, mut pending: Vec<usize>) -> Vec<bool> {

@@ -48,7 +48,11 @@ pub fn after_edit(view: &str, current: &str, edited: &str) -> String {
     let own = edits.into_iter().map(|edit| (edit.old, &edited[edit.new]));
     let unseen = hunks(&known, &now).into_iter().map(|hunk| (hunk.new, &known[hunk.old]));
     for (absent, instead) in own.chain(unseen) {
-        places[absent.start].0.extend(instead);
+        // The agent may have written again what another had deleted.
+        let place = &mut places[absent.start].0;
+        if !instead.is_empty() && !place.windows(instead.len()).any(|own| own == instead) {
+            place.extend(instead);
+        }
         places[absent].iter_mut().for_each(|(_, line)| *line = None);
     }
     join(places.into_iter().flat_map(|(before, line)| before.into_iter().chain(line)).collect())
@@ -62,6 +66,9 @@ pub fn is_typed<'a>(lines: impl IntoIterator<Item = &'a str>, command: &str) -> 
 /// [`after_edit`] for a command, which shows its agent nothing. What it made of unseen lines, as a
 /// formatter or `sort` does, stays unseen.
 pub fn after_command(view: &str, current: &str, edited: &str, command: &str) -> String {
+    if is_typed(edited.lines(), command) {
+        return edited.into();
+    }
     let (now, edited) = (lines(current), lines(edited));
     let unseen: Vec<Range<usize>> = hunks(&lines(view), &now).into_iter().map(|hunk| hunk.new).collect();
     let mut foreign: HashSet<_> =
@@ -153,6 +160,12 @@ mod tests {
         assert_eq!(after("(new)\na\nb\nc\n", "sort and restyle"), "a\nb\nc\n");
         assert_eq!(after_command("a\nb\n", "a\nb\nf(x)\n", "f(\n  x,\n)\na\nb\n", "sort and wrap"), "a\nb\n");
         assert_eq!(after("a\nmine\nb\nc\n", "sed s/new/mine/"), "a\nmine\nb\nc\n");
+    }
+
+    #[test]
+    fn a_stale_write_doubles_nothing_in_the_view() {
+        assert_eq!(after_command("a\nb\nc\n", "a\nc\n", "a\nb\nc\n", "restore"), "a\nb\nc\n");
+        assert_eq!(after_command("1\n2\n3\n", "2\n3\n1\n", "1\n2\n4\n", "write 1 2 4"), "1\n2\n4\n");
     }
 
     #[test]
