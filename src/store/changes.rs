@@ -157,6 +157,22 @@ impl Db<'_> {
         Ok(self.one(sql, params![batch, version], |_| Ok(()))?.is_some())
     }
 
+    /// The latest change by a command that replaced or deleted the version which `change` wrote: an
+    /// earlier one, or the other half of a rename.
+    pub fn displacement_of(&self, change: &Change) -> Result<Option<Change>> {
+        let sql = r#"SELECT * FROM changes INDEXED BY displaced WHERE before = ?1 AND cause = '"command"'
+                     AND (id < ?2 OR (authors = ?3 AND path != ?4)) ORDER BY id DESC LIMIT 1"#;
+        let Change { id, path, after, authors, .. } = change;
+        Ok(self.select_changes(sql, params![after, id, Json(authors), self.key(path)])?.pop())
+    }
+
+    /// The files that one tool call deleted.
+    pub fn deletions_by(&self, call: &Author) -> Result<Vec<Change>> {
+        let Author::Agent { thread_id, turn_id, .. } = call else { return Ok(Vec::new()) };
+        let sql = "SELECT * FROM changes WHERE thread = ? AND turn = ? AND after IS NULL AND authors = ?";
+        self.select_changes(sql, params![thread_id, turn_id, Json([call])])
+    }
+
     /// The files that a turn changed, in order of path.
     pub fn files_changed(&self, thread: ThreadId, turn: TurnId) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT path FROM changes WHERE thread = ? AND turn = ? ORDER BY path";

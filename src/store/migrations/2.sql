@@ -10,6 +10,9 @@ CREATE TABLE holders (
 ) WITHOUT ROWID;
 CREATE INDEX unsaved_files ON files (path) WHERE unsaved IS NOT NULL;
 
+-- Tells where a version that a command wrote came from.
+CREATE INDEX displaced ON changes (before) WHERE cause = '"command"';
+
 -- A page of the list of threads reads this alone.
 DROP INDEX roots;
 CREATE INDEX roots ON threads (scope, id, root, name, model, effort, status, updated_at) WHERE id = root;

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::git::{self, Commits, Start};
-use crate::protocol::{Author, Result, Version};
+use super::uncommitted::{Survey, Uncommitted};
+use crate::protocol::{Author, ChangeId, Result, Version};
 use crate::repository::work_tree;
 use crate::workspace::{Actor, Workspace, disk};
 
@@ -40,31 +41,19 @@ impl Workspace {
         self.sync()?;
         let mut at_risk = BTreeMap::new();
         let Some(top) = work_tree(folder) else { return Ok(AtRisk::default()) };
-        let mut commits = Commits::since(&Start::now(&self.root));
+        let mut survey = Survey::new(self, actor.thread, Commits::since(&Start::now(&self.root)));
         for name in changed {
             let file = top.join(name);
             let (Some(path), Ok(Some(on_disk))) = (self.relative(&file), disk::read(&file)) else { continue };
-            let committed = commits.versions(&file).pop().flatten();
-            let authors = self.store.read(|db| {
-                let changes = git::uncommitted(db, &path, committed.as_ref())?;
-                let own = git::with_own_work(db, actor.thread, committed.clone(), &changes)?;
-                let is_own = on_disk.blob.is_some() && git::is_same(own.as_ref(), on_disk.blob.as_ref());
-                // What was there before the ledger's first change is the user's.
-                let is_older = changes
-                    .first()
-                    .is_none_or(|first| first.change.before != committed.as_ref().map(|blob| blob.version));
-                let authors = changes
+            let committed = survey.commits.versions(&file).pop().flatten();
+            let Uncommitted { own, others, .. } = survey.of(&path, committed, ChangeId(i64::MAX))?;
+            let is_own = on_disk.blob.is_some() && git::is_same(own.as_ref(), on_disk.blob.as_ref());
+            if !is_own && !others.is_empty() {
+                let others = others
                     .iter()
-                    .flat_map(|stored| &stored.change.authors)
-                    .chain(is_older.then_some(&Author::User));
-                let others = authors.filter(|author| author.thread() != Some(actor.thread));
-                let names = Author::names(
-                    others.map(|author| if *author == Author::External { &Author::User } else { author }),
-                    " and ",
-                );
-                Ok(Some(names).filter(|names| !is_own && !names.is_empty()))
-            })?;
-            at_risk.extend(authors.map(|authors| (path, (on_disk.version, authors))));
+                    .map(|author| if *author == Author::External { &Author::User } else { author });
+                at_risk.insert(path, (on_disk.version, Author::names(others, " and ")));
+            }
         }
         Ok(AtRisk(at_risk))
     }

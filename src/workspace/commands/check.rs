@@ -7,6 +7,7 @@ use super::bases::Bases;
 use super::git::Commits;
 use super::renames::follow_renames;
 use super::spans::{Span, spans};
+use super::uncommitted::Survey;
 use crate::protocol::{Author, Change, ChangeId, Event, Result};
 use crate::store::ChangeFilter;
 use crate::workspace::ledger::Ledger;
@@ -17,7 +18,7 @@ const MAX_NOTES: usize = 20;
 pub(super) struct Check<'a> {
     pub ledger: &'a Ledger<'a>,
     pub command: &'a RunningCommand,
-    pub commits: Commits,
+    pub survey: Survey<'a>,
     pub notes: Vec<String>,
 }
 
@@ -76,8 +77,8 @@ impl Ledger<'_> {
         changes: Vec<Change>,
     ) -> Result<Vec<String>> {
         let (actor, spans) = (&command.plan.actor, spans(changes, &command.plan.actor.author()));
-        let mut check =
-            Check { ledger: self, command, commits: Commits::since(&command.git), notes: Vec::new() };
+        let survey = Survey::new(self.workspace, actor.thread, Commits::since(&command.git));
+        let mut check = Check { ledger: self, command, survey, notes: Vec::new() };
         check.warn(&spans);
         // A job is checked against its own bases, and its agent's follow along.
         if command.plan.is_background {

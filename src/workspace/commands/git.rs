@@ -1,4 +1,4 @@
-//! Asks git what is committed, to tell whose uncommitted work a file holds. Nothing here writes.
+//! Asks git what is committed. Nothing here writes.
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
@@ -6,12 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use crate::os;
-use crate::protocol::{Result, ThreadId, Timestamp};
+use crate::protocol::Timestamp;
 use crate::repository::{git_folder, work_tree};
-use crate::store::{Blob, ChangeFilter, Db, StoredChange};
+use crate::store::Blob;
 use crate::workspace::disk::MAX_STORED_BYTES;
-use crate::workspace::text::Side;
-use crate::workspace::versions::{merge_files, texts};
+use crate::workspace::versions::texts;
 
 const HEAD_LOG: &str = "logs/HEAD";
 
@@ -162,35 +161,4 @@ impl Drop for Repository {
 /// Whether two versions differ at most in line ends, which git may convert.
 pub(super) fn is_same(a: Option<&Blob>, b: Option<&Blob>) -> bool {
     a == b || (a.is_some() && b.is_some() && texts([a, b]).is_some_and(|[a, b]| a.body == b.body))
-}
-
-/// The changes of a file since it last was as `committed`.
-pub(super) fn uncommitted(db: &Db, path: &str, committed: Option<&Blob>) -> Result<Vec<StoredChange>> {
-    let mut changes = db.changes(ChangeFilter::Since(path, crate::protocol::ChangeId(0)))?;
-    let start = changes.iter().rposition(|stored| stored.change.before == committed.map(|blob| blob.version));
-    Ok(changes.split_off(start.unwrap_or(0)))
-}
-
-/// The committed version with one agent's own changes: all else in the file is others' uncommitted work.
-pub(super) fn with_own_work(
-    db: &Db,
-    thread: ThreadId,
-    committed: Option<Blob>,
-    changes: &[StoredChange],
-) -> Result<Option<Blob>> {
-    let mut file = committed;
-    for StoredChange { change, .. } in changes {
-        if let ([author], Ok(before), Ok(after)) =
-            (&change.authors[..], db.content(change.before), db.content(change.after))
-            && author.thread() == Some(thread)
-        {
-            file = merge_files(
-                &change.path,
-                [before.as_ref(), file.as_ref(), after.as_ref()],
-                Some(Side::Current),
-            )?
-            .flatten();
-        }
-    }
-    Ok(file)
 }

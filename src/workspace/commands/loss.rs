@@ -2,6 +2,7 @@
 
 use super::check::Check;
 use super::spans::Span;
+use super::uncommitted::Uncommitted;
 use super::{RunningCommand, git};
 use crate::protocol::{Author, Cause, Change, Result};
 use crate::store::{Base, Blob, ChangeFilter, StoredChange};
@@ -22,6 +23,8 @@ pub(super) struct Loss {
 struct Known {
     view: Option<Blob>,
     unseen: Vec<StoredChange>,
+    /// Whose work the view lacks, if none of those changes tells.
+    others: Vec<Author>,
 }
 
 /// The sign that a command worked from a file that a rival had emptied and not yet filled again: what
@@ -40,7 +43,7 @@ impl Check<'_> {
             Some(committed) => self.known_to_git(span, committed)?,
             None => self.known_from(span, base)?,
         };
-        let Some(Known { view, unseen }) = known else { return Ok(None) };
+        let Some(Known { view, unseen, others }) = known else { return Ok(None) };
         let (before, after) =
             (self.ledger.content(span.change.before)?, self.ledger.content(span.change.after)?);
         let (merged_back, restored) = match texts([view.as_ref(), before.as_ref(), after.as_ref()]) {
@@ -58,28 +61,26 @@ impl Check<'_> {
             return Ok(None);
         }
         let victims = self.victims(unseen, restored.as_ref(), after.as_ref())?;
+        let victims =
+            [victims, others].into_iter().find(|authors| !authors.is_empty()).unwrap_or(vec![Author::User]);
         let is_own = victims.iter().all(|victim| victim.thread() == Some(self.command.plan.actor.thread));
-        // A formatter that the agent left running may take back how its agent laid lines out.
+        // A formatter that the agent left running may take its blank lines out again.
         let is_restyled = || {
             texts([before.as_ref(), after.as_ref()])
-                .is_some_and(|[old, new]| text::words(&old.body) == text::words(&new.body))
+                .is_some_and(|[old, new]| text::differ_only_in_blanks(&old.body, &new.body))
         };
         Ok(Some(Loss { merged_back, restored, victims }).filter(|_| !(is_own && is_restyled())))
     }
 
     /// Every uncommitted line counts when git does the discarding, and no committed one does.
-    fn known_to_git(&self, span: &Span, committed: Vec<Option<Blob>>) -> Result<Option<Known>> {
+    fn known_to_git(&mut self, span: &Span, committed: Vec<Option<Blob>>) -> Result<Option<Known>> {
         let before = self.ledger.content(span.change.before)?;
         if committed.iter().any(|version| git::is_same(version.as_ref(), before.as_ref())) {
             return Ok(None);
         }
         let committed = committed.into_iter().next().flatten();
-        self.ledger.read(|db| {
-            let mut unseen = git::uncommitted(db, &span.source, committed.as_ref())?;
-            unseen.retain(|stored| stored.change.id < span.change.id);
-            let view = git::with_own_work(db, self.command.plan.actor.thread, committed, &unseen)?;
-            Ok(Some(Known { view, unseen }))
-        })
+        let Uncommitted { own, changes, others } = self.survey.of(&span.source, committed, span.change.id)?;
+        Ok(Some(Known { view: own, unseen: changes, others }))
     }
 
     fn known_from(&self, span: &Span, base: Base) -> Result<Option<Known>> {
@@ -109,7 +110,7 @@ impl Check<'_> {
                 view = Some(as_base(&known, before_mend(&known.body, &raw.body, &mended.body)));
             }
         }
-        Ok(Some(Known { view, unseen }))
+        Ok(Some(Known { view, unseen, others: Vec::new() }))
     }
 
     fn lost_lines(&self, view: &Text, before: Text, written: &Text, unseen: &[StoredChange]) -> Losses {
@@ -122,11 +123,11 @@ impl Check<'_> {
         } else if text::is_typed(written.body.lines(), &self.command.plan.text) {
             Losses::of_typed(&view.body, &before.body, &written.body)
         } else {
-            Losses::find(&view.body, &before.body, &written.body)
+            Losses::of_command(&view.body, &before.body, &written.body, &self.command.plan.text)
         }
     }
 
-    /// Who wrote what `restored` has and `written` lacks. What the ledger has no change for is the user's.
+    /// Who wrote what `restored` has and `written` lacks.
     fn victims(
         &self,
         unseen: Vec<StoredChange>,
@@ -139,8 +140,7 @@ impl Check<'_> {
             !change.authors.is_empty()
         });
         let lost = changed_lines(restored, written);
-        let victims = self.ledger.read(|db| Ok(blame::likely_authors(db, &unseen, restored, &lost)))?;
-        Ok(if victims.is_empty() { vec![Author::User] } else { victims })
+        self.ledger.read(|db| Ok(blame::likely_authors(db, &unseen, restored, &lost)))
     }
 
     /// The file's committed versions, oldest first, if it was git that wrote it.
@@ -158,13 +158,14 @@ impl Check<'_> {
         // Unsupervised, the sign of git is a file that ends up as it is committed.
         if !plan.is_supervised {
             let (latest, written) = (
-                self.commits.versions(&root.join(&span.change.path)).pop(),
+                self.survey.commits.versions(&root.join(&span.change.path)).pop(),
                 self.ledger.content(span.change.after)?,
             );
             if !latest.is_some_and(|latest| git::is_same(latest.as_ref(), written.as_ref())) {
                 return Ok(None);
             }
         }
-        Ok(Some(self.commits.versions(&root.join(&span.source))).filter(|committed| !committed.is_empty()))
+        Ok(Some(self.survey.commits.versions(&root.join(&span.source)))
+            .filter(|committed| !committed.is_empty()))
     }
 }

@@ -15,6 +15,7 @@ mod pause;
 mod renames;
 mod repair;
 mod spans;
+mod uncommitted;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;

@@ -93,6 +93,52 @@ fn git_in_a_script_discards_only_its_own_agents_work() {
 }
 
 #[test]
+fn others_work_does_not_become_an_agents_own_by_being_merged_back_renamed_or_restored() {
+    let stale = rewrite(&lines(&[(18, "MINE")]));
+    for (commands, path) in [
+        (&["sh tidy.sh"][..], FILE),
+        (&[&stale], FILE),
+        (&["git mv f.txt g"], "g"),
+        (&["mv f.txt g; echo more >> g"], "g"),
+        (&["mv f.txt g", "mv g h"], "h"),
+        (&["cp f.txt $TMPDIR/copy; git show HEAD:f.txt > f.txt", "cp $TMPDIR/copy f.txt"], FILE),
+    ] {
+        for project in tiers() {
+            eprintln!("{commands:?}");
+            let project = project.config("shell.approval = 'never'");
+            let scene @ Scene { root, .. } =
+                &Scene::of(committed(project.file("tidy.sh", "git reset -q --hard; git clean -fdq")));
+            root.read(FILE);
+            set_line(&scene.spawn("a"), 2, "THEIRS");
+            if commands.len() > 1 {
+                root.read(FILE);
+            }
+            commands.iter().for_each(|command| drop(run(root, command)));
+            if cfg!(feature = "linux") {
+                assert_refused(&sh(root, "git reset --hard; git clean -fd"), &[]);
+            }
+            assert_has(&run(root, "sh tidy.sh"), &["by /root/a"]);
+            assert_kept(scene, path);
+        }
+    }
+}
+
+#[test]
+fn an_agent_may_discard_its_own_renames_and_restores_unasked() {
+    for project in tiers() {
+        let Scene { root, project, .. } = &Scene::of(committed(project.config("shell.approval = 'never'")));
+        root.read(FILE);
+        set_line(root, 2, "MINE");
+        root.write("new", "mine\n");
+        for command in ["git stash -uq", "git stash pop -q", "git mv f.txt g; mv new newer; echo more >> g"] {
+            run(root, command);
+        }
+        assert_eq!(run(root, "git reset -q --hard; git clean -fdq"), "[no output]");
+        assert!(project.read(FILE) == lines(&[]) && !project.exists("g") && !project.exists("newer"));
+    }
+}
+
+#[test]
 fn a_reading_command_moves_the_base_for_the_lines_it_showed() {
     for (command, shows_line_2) in [
         ("cat f.txt", true),

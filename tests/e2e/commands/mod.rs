@@ -80,6 +80,14 @@ fn spawn_with(scene: &Scene, parent: &Puppet, name: &str, mut arguments: Value) 
     child
 }
 
+/// The line with `THEIRS` is in the file or in a conflict.
+#[track_caller]
+fn assert_kept(Scene { project, client, .. }: &Scene, path: &str) {
+    let conflicts = client.list("conflict/list", json!({}));
+    let is_set_aside = conflicts.iter().any(|it| client.content(&it["proposed"]).contains("THEIRS"));
+    assert!(is_set_aside || project.read(path).contains("THEIRS"), "{}", project.read(path));
+}
+
 /// A command that writes the whole file.
 fn rewrite(content: &str) -> String {
     format!("cat > {FILE} <<'EOF'\n{content}EOF")

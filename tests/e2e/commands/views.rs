@@ -10,13 +10,6 @@ fn unread_line(project: Project) -> Scene {
     scene
 }
 
-#[track_caller]
-fn assert_kept(Scene { project, client, .. }: &Scene, path: &str) {
-    let conflicts = client.list("conflict/list", json!({}));
-    let is_set_aside = conflicts.iter().any(|it| client.content(&it["proposed"]).contains("THEIRS"));
-    assert!(project.read(path).contains("THEIRS") || is_set_aside, "{}", project.read(path));
-}
-
 #[test]
 fn a_line_that_a_command_reformats_sorts_or_moves_to_another_file_is_still_unseen() {
     let stale = lines(&[(18, "MINE")]);
