@@ -39,6 +39,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_RNvMs16_Nt*3std4pathNtB6_4Path11to_path_buf
 .text.*_RNvMs16_Nt*3std4pathNtB6_4Path12__starts_with
 .text.*_RNvMs16_Nt*3std4pathNtB6_4Path13__strip_prefix
+.text.*_RNvMs16_Nt*3std4pathNtB6_4Path15__with_extension
 .text.*_RNvMs16_Nt*3std4pathNtB6_4Path5__join
 .text.*_RNvMs16_Nt*3std4pathNtB6_4Path6is_dir
 .text.*_RNvMs16_Nt*3std4pathNtB6_4Path6parent
@@ -73,7 +74,9 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_RNvMsi_NtNtNt*3std3sys2fs4unixNtB5_4File8read_buf
 .text.*_RNvMsk_NtNtNt*4core3fmt3num3impj4__fmt
 .text.*_RNvMsl_Nt*3std2fsNtB5_11OpenOptions5__open
+.text.*_RNvMsn_Nt*5alloc4syncINtB5_3ArcNtNtNt*3std6thread6thread5InnerNtNtBM_5alloc6SystemE9drop_slowBM_
 .text.*_RNvMsn_Nt*5alloc4syncINtB5_3ArcNtNtNtNt*3std3sys2fs4unix12InnerReadDirE9drop_slowBO_
+.text.*_RNvMsr_Nt*3std4pathNtB5_7PathBuf14__set_extension
 .text.*_RNvMsr_Nt*3std4pathNtB5_7PathBuf3pop
 .text.*_RNvMsu_NtNt*4core3str7patternNtB5_11StrSearcher3new
 .text.*_RNvNt*3std2fs24buffer_capacity_required
@@ -116,6 +119,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_RNvNvNt*3std2fs4read5inner
 .text.*_RNvNvNt*3std2fs5write5inner
 .text.*_RNvNvNt*5alloc3fmt6format12format_inner
+.text.*_RNvNvNtNtNtNt*3std3sys12thread_local5guard3key6enable3run
 .text.*_RNvNvNtNtNtNt*3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper
 .text.*_RNvXNtNt*3std6thread9spawnhookNtB2_10SpawnHooksNtNtNt*4core3ops4drop4Drop4drop
 .text.*_RNvXs1Y_Nt*3std4pathNtB6_9ComponentNtNt*4core3cmp9PartialEq2eq
@@ -127,6 +131,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_RNvXs7_Nt*3std2fsRNtB5_4FileNtNtB7_2io4Read14read_to_string
 .text.*_RNvXs8_Nt*3std2fsRNtB5_4FileNtNtB7_2io5Write5write
 .text.*_RNvXsB_Nt*3std2fsNtB5_7ReadDirNtNtNtNt*4core4iter6traits8iterator8Iterator4next
+.text.*_RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write9write_str
 .text.*_RNvXsZ_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt5Write9write_str*
 .text.*_RNvXs_NtNt*4core3str7patternNtB4_12CharSearcherNtB4_8Searcher10next_match
 .text.*_RNvXs_NvMs_NtNt*5alloc3ffi5c_strNtB9_7CString3newRShNtB4_11SpecNewImpl13spec_new_impl
@@ -138,7 +143,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_RNvXsl_Nt*3std4pathNtB5_10ComponentsNtNt*4core3cmp9PartialEq2eq
 .text.*_RNvXsq_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt7Display3fmt
 .text.*_RNvXsq_Nt*5alloc6stringNtB5_6StringNtNt*4core3fmt7Display3fmt*
-.text.*_RNvXsv_NtNt*4core3str7patternNtB5_11StrSearcherNtB5_8Searcher10next_match
 .text.*_RNvXsw_NtNt*5alloc3ffi5c_strNtNtNt*4core3ffi5c_str4CStrNtNtB9_6borrow7ToOwned8to_owned
 .text.*_RNvYNCNvNtNtNtNt*3std3sys6thread4unix7cgroups8quota_v10INtNtNt*4core3ops8function6FnOnceTRNtNtBe_4path4PathEE9call_onceBe_
 .text.*_ZN100_?LT??RF?mut?u20?serde_json..ser..Serializer?LT?W?C?F?GT??u20?as?u20?serde_core..ser..Serializer?GT?13serialize_str17h*
@@ -154,6 +158,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN105_?LT?regex_automata..meta..strategy..ReverseInner?u20?as?u20?regex_automata..meta..strategy..Strategy?GT?10group_info17h*
 .text.*_ZN105_?LT?regex_automata..meta..strategy..ReverseInner?u20?as?u20?regex_automata..meta..strategy..Strategy?GT?12create_cache17h*
 .text.*_ZN105_?LT?regex_automata..meta..strategy..ReverseInner?u20?as?u20?regex_automata..meta..strategy..Strategy?GT?12search_slots17h*
+.text.*_ZN106_?LT?core..iter..adapters..GenericShunt?LT?I?C?R?GT??u20?as?u20?core..iter..traits..iterator..Iterator?GT?4next17h*
 .text.*_ZN106_?LT?core..iter..adapters..GenericShunt?LT?I?C?R?GT??u20?as?u20?core..iter..traits..iterator..Iterator?GT?8try_fold17h*
 .text.*_ZN106_?LT?core..iter..adapters..chain..Chain?LT?A?C?B?GT??u20?as?u20?core..iter..traits..iterator..Iterator?GT?4next17h*
 .text.*_ZN106_?LT?core..iter..adapters..chain..Chain?LT?A?C?B?GT??u20?as?u20?core..iter..traits..iterator..Iterator?GT?8try_fold17h*
@@ -189,7 +194,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN10serde_json2de21Deserializer?LT?R?GT?5error17h*
 .text.*_ZN10serde_json2de21Deserializer?LT?R?GT?7end_map17h*
 .text.*_ZN10serde_json2de21Deserializer?LT?R?GT?7end_seq17h*
-.text.*_ZN10serde_json3raw12to_raw_value17h*
 .text.*_ZN10serde_json3raw8RawValue10from_owned17h*
 .text.*_ZN10serde_json3raw8RawValue13from_borrowed17h*
 .text.*_ZN10serde_json3ser18format_escaped_str17h*
@@ -406,6 +410,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN12regex_syntax3hir9translate11ascii_class17h*
 .text.*_ZN12regex_syntax3hir9translate8HirFrame11unwrap_expr17h*
 .text.*_ZN12regex_syntax3hir9translate8HirFrame18unwrap_class_bytes17h*
+.text.*_ZN136_?LT?alloc..collections..btree..map..BTreeMap?LT?K?C?V?GT??u20?as?u20?core..iter..traits..collect..FromIterator?LT??LP?K?C?V?RP??GT??GT?9from_iter17h*
 .text.*_ZN137_?LT?aho_corasick..packed..teddy..builder..x86_64..SlimAVX2?LT?4_usize?GT??u20?as?u20?aho_corasick..packed..teddy..builder..SearcherT?GT?4find17h*
 .text.*_ZN142_?LT?alloc..vec..Vec?LT?T?C?A1?GT??u20?as?u20?alloc..vec..spec_extend..SpecExtend?LT?T?C?alloc..vec..into_iter..IntoIter?LT?T?C?A2?GT??GT??GT?11spec_extend17h*
 .text.*_ZN14jsonrpsee_core6server10rpc_module24RpcModule?LT?Context?GT?21register_async_method28_?u7b??u7b?closure?u7d??u7d?17h*
@@ -564,6 +569,8 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN3url6parser6Parser24parse_query_and_fragment17h*
 .text.*_ZN44_?LT??RF?T?u20?as?u20?core..fmt..Display?GT?3fmt17h*
 .text.*_ZN45_?LT?T?u20?as?u20?alloc..string..ToString?GT?9to_string17h*
+.text.*_ZN48_?LT?T?u20?as?u20?http..extensions..AnyClone?GT?6as_any17h*
+.text.*_ZN48_?LT?T?u20?as?u20?http..extensions..AnyClone?GT?9clone_box17h*
 .text.*_ZN4core3ops8function5impls79_?LT?impl?u20?core..ops..function..FnMut?LT?A?GT??u20?for?u20??RF?mut?u20?F?GT?8call_mut17h*
 .text.*_ZN4core3ops8function6FnOnce40call_once?u7b??u7b?vtable.shim?u7d??u7d?17h*
 .text.*_ZN4core3ops8function6FnOnce9call_once17h*
@@ -575,6 +582,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr102drop_in_place?LT?warpweft..server..serve..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr103drop_in_place?LT??u5b?core..option..Option?LT?clap_builder..builder..styled_str..StyledStr?GT??u5d??GT?17h*
 .text.*_ZN4core3ptr103drop_in_place?LT??u5b?indexmap..Bucket?LT?alloc..string..String?C?serde_json..value..Value?GT??u5d??GT?17h*
+.text.*_ZN4core3ptr104drop_in_place?LT?alloc..sync..Arc?LT?std..sync..once_lock..OnceLock?LT?alloc..string..String?GT??GT??GT?17h*
 .text.*_ZN4core3ptr105drop_in_place?LT?std..sync..poison..mutex..MutexGuard?LT?thread_local..thread_id..ThreadIdManager?GT??GT?17h*
 .text.*_ZN4core3ptr107drop_in_place?LT?core..cell..RefCell?LT?alloc..vec..Vec?LT?regex_syntax..ast..parse..ClassState?GT??GT??GT?17h*
 .text.*_ZN4core3ptr107drop_in_place?LT?core..cell..RefCell?LT?alloc..vec..Vec?LT?regex_syntax..ast..parse..GroupState?GT??GT??GT?17h*
@@ -583,20 +591,17 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr108drop_in_place?LT?std..sync..poison..mutex..MutexGuard?LT?tokio..runtime..blocking..pool..LockedInner?GT??GT?17h*
 .text.*_ZN4core3ptr109drop_in_place?LT??u5b?alloc..vec..Vec?LT?core..option..Option?LT?alloc..sync..Arc?LT?str?GT??GT??GT??u5d??GT?17h*
 .text.*_ZN4core3ptr111drop_in_place?LT?tokio..time..timeout..Timeout?LT?tokio_util..task..task_tracker..TaskTrackerWaitFuture?GT??GT?17h*
-.text.*_ZN4core3ptr112drop_in_place?LT??u5b??LP?warpweft..store..columns..OwnerId?C?warpweft..store..owner..CommandRecord?RP??u5d??GT?17h*
 .text.*_ZN4core3ptr112drop_in_place?LT??u5b?alloc..sync..Arc?LT?tokio_util..sync..cancellation_token..tree_node..TreeNode?GT??u5d??GT?17h*
 .text.*_ZN4core3ptr112drop_in_place?LT?alloc..vec..Vec?LT?serde_spanned..spanned..Spanned?LT?alloc..borrow..Cow?LT?str?GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr112drop_in_place?LT?core..option..Option?LT?jsonrpsee_core..server..method_response..MethodResponseNotifyTx?GT??GT?17h*
 .text.*_ZN4core3ptr113drop_in_place?LT??u5b??LP?warpweft..protocol..ids..ConflictId?C?warpweft..protocol..ledger..Conflict?RP??u5d??GT?17h*
 .text.*_ZN4core3ptr113drop_in_place?LT?lock_api..mutex..Mutex?LT?parking_lot..raw_mutex..RawMutex?C?warpweft..team..tree..State?GT??GT?17h*
 .text.*_ZN4core3ptr114drop_in_place?LT?alloc..boxed..Box?LT?dyn?u20?core..any..Any?u2b?core..marker..Sync?u2b?core..marker..Send?GT??GT?17h*
-.text.*_ZN4core3ptr114drop_in_place?LT?jsonrpsee_types..response..Response?LT?alloc..boxed..Box?LT?serde_json..raw..RawValue?GT??GT??GT?17h*
+.text.*_ZN4core3ptr115drop_in_place?LT??u5b??LP?warpweft..store..columns..OwnerId?C?warpweft..store..commands..CommandRecord?RP??u5d??GT?17h*
 .text.*_ZN4core3ptr115drop_in_place?LT?core..result..Result?LT?std..path..PathBuf?C?alloc..sync..Arc?LT?std..io..error..Error?GT??GT??GT?17h*
-.text.*_ZN4core3ptr116drop_in_place?LT?alloc..vec..Vec?LT?indexmap..Bucket?LT?alloc..string..String?C?serde_json..value..Value?GT??GT??GT?17h*
 .text.*_ZN4core3ptr117drop_in_place?LT?hashbrown..raw..RawTable?LT??LP?alloc..vec..Vec?LT?u8?GT??C?alloc..vec..Vec?LT?usize?GT??RP??GT??GT?17h*
 .text.*_ZN4core3ptr118drop_in_place?LT?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr119drop_in_place?LT?core..option..Option?LT?core..option..Option?LT?regex_automata..util..prefilter..Prefilter?GT??GT??GT?17h*
-.text.*_ZN4core3ptr121drop_in_place?LT?jsonrpsee_types..response..ResponsePayload?LT?alloc..boxed..Box?LT?serde_json..raw..RawValue?GT??GT??GT?17h*
 .text.*_ZN4core3ptr122drop_in_place?LT?alloc..vec..Vec?LT?alloc..vec..Vec?LT?core..option..Option?LT?alloc..sync..Arc?LT?str?GT??GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr122drop_in_place?LT?warpweft..server..requests..Requests..start..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr123drop_in_place?LT??u5b??LP?alloc..string..String?C?alloc..sync..Arc?LT?warpweft..tools..mcp..server..Server?GT??RP??u5d??GT?17h*
@@ -668,7 +673,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr223drop_in_place?LT?alloc..vec..Vec?LT?regex_automata..util..pool..inner..CacheLine?LT?std..sync..poison..mutex..Mutex?LT?alloc..vec..Vec?LT?alloc..boxed..Box?LT?regex_automata..util..search..PatternSet?GT??GT??GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr232drop_in_place?LT?core..pin..Pin?LT?alloc..boxed..Box?LT??u5b?futures_util..future..maybe_done..MaybeDone?LT?warpweft..team..stop..?LT?impl?u20?warpweft..team..tree..Tree?GT?..wind_up..?u7b??u7b?closure?u7d??u7d??GT??u5d??GT??GT??GT?17h*
 .text.*_ZN4core3ptr235drop_in_place?LT?tokio_util..sync..cancellation_token..CancellationToken..run_until_cancelled?LT?warpweft..server..requests..Requests..start..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
-.text.*_ZN4core3ptr253drop_in_place?LT??u5b?crossbeam_utils..cache_padded..CachePadded?LT?lock_api..rwlock..RwLock?LT?dashmap..lock..RawRwLock?C?hashbrown..raw..inner..RawTable?LT??LP?alloc..string..String?C?dashmap..util..SharedValue?LT??LP??RP??GT??RP??GT??GT??GT??u5d??GT?17h*
 .text.*_ZN4core3ptr255drop_in_place?LT?core..option..Option?LT?core..iter..adapters..flatten..FlatMap?LT?core..option..IntoIter?LT?std..path..PathBuf?GT??C??u5b?std..path..PathBuf?u3b??u20?20?u5d??C?warpweft..config..home..Home..secrets..?u7b??u7b?closure?u7d??u7d??GT??GT??GT?17h*
 .text.*_ZN4core3ptr261drop_in_place?LT?tokio..runtime..task..core..Cell?LT?tokio..runtime..blocking..task..BlockingTask?LT?warpweft..server..writer..write_all..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT??C?tokio..runtime..blocking..schedule..BlockingSchedule?GT??GT?17h*
 .text.*_ZN4core3ptr262drop_in_place?LT?tokio..runtime..task..core..Cell?LT?tokio_util..task..task_tracker..TrackedFuture?LT?warpweft..server..requests..Requests..start..?u7b??u7b?closure?u7d??u7d??GT??C?alloc..sync..Arc?LT?tokio..runtime..scheduler..current_thread..Handle?GT??GT??GT?17h*
@@ -702,6 +706,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr41drop_in_place?LT?ignore..types..Types?GT?17h*
 .text.*_ZN4core3ptr42drop_in_place?LT?globset..glob..Tokens?GT?17h*
 .text.*_ZN4core3ptr42drop_in_place?LT?std..io..error..Error?GT?17h*
+.text.*_ZN4core3ptr431drop_in_place?LT?core..iter..adapters..map..Map?LT?core..iter..adapters..flatten..Flatten?LT?alloc..vec..into_iter..IntoIter?LT?core..option..Option?LT?warpweft..protocol..ledger..Conflict?GT??GT??GT??C?warpweft..workspace..ledger..by_id?LT?core..iter..adapters..flatten..Flatten?LT?alloc..vec..into_iter..IntoIter?LT?core..option..Option?LT?warpweft..protocol..ledger..Conflict?GT??GT??GT??GT?..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
 .text.*_ZN4core3ptr43drop_in_place?LT?ignore..walk..DirEntry?GT?17h*
 .text.*_ZN4core3ptr43drop_in_place?LT?regex_syntax..ast..Ast?GT?17h*
 .text.*_ZN4core3ptr43drop_in_place?LT?regex_syntax..hir..Hir?GT?17h*
@@ -759,7 +764,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr54drop_in_place?LT?regex_automata..dfa..onepass..DFA?GT?17h*
 .text.*_ZN4core3ptr54drop_in_place?LT?regex_automata..dfa..regex..Regex?GT?17h*
 .text.*_ZN4core3ptr553drop_in_place?LT?core..iter..adapters..filter..Filter?LT?core..iter..adapters..map..Map?LT?core..iter..adapters..chain..Chain?LT?core..array..iter..IntoIter?LT?std..path..PathBuf?C?4_usize?GT??C?core..iter..adapters..flatten..FlatMap?LT?core..option..IntoIter?LT?std..path..PathBuf?GT??C??u5b?std..path..PathBuf?u3b??u20?20?u5d??C?warpweft..config..home..Home..secrets..?u7b??u7b?closure?u7d??u7d??GT??GT??C?warpweft..workspace..Workspace..open..?u7b??u7b?closure?u7d??u7d??GT??C?warpweft..workspace..Workspace..open..?u7b??u7b?closure?u7d??u7d??GT??GT?17h*
-.text.*_ZN4core3ptr55drop_in_place?LT??u5b?serde_json..value..Value?u5d??GT?17h*
 .text.*_ZN4core3ptr55drop_in_place?LT?aho_corasick..packed..api..Builder?GT?17h*
 .text.*_ZN4core3ptr55drop_in_place?LT?regex_automata..meta..regex..Cache?GT?17h*
 .text.*_ZN4core3ptr55drop_in_place?LT?rusqlite..transaction..Transaction?GT?17h*
@@ -804,6 +808,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr62drop_in_place?LT?clap_builder..parser..parser..ParseResult?GT?17h*
 .text.*_ZN4core3ptr62drop_in_place?LT?regex_automata..nfa..thompson..nfa..Inner?GT?17h*
 .text.*_ZN4core3ptr62drop_in_place?LT?regex_automata..nfa..thompson..nfa..State?GT?17h*
+.text.*_ZN4core3ptr63drop_in_place?LT??u5b?warpweft..protocol..event..Event?u5d??GT?17h*
 .text.*_ZN4core3ptr63drop_in_place?LT?alloc..vec..Vec?LT?globset..glob..Glob?GT??GT?17h*
 .text.*_ZN4core3ptr63drop_in_place?LT?clap_builder..builder..arg_group..ArgGroup?GT?17h*
 .text.*_ZN4core3ptr63drop_in_place?LT?regex_syntax..hir..literal..PreferenceTrie?GT?17h*
@@ -834,12 +839,11 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr67drop_in_place?LT?alloc..vec..Vec?LT?walkdir..dent..DirEntry?GT??GT?17h*
 .text.*_ZN4core3ptr67drop_in_place?LT?regex_automata..nfa..thompson..pikevm..Builder?GT?17h*
 .text.*_ZN4core3ptr67drop_in_place?LT?regex_automata..util..captures..GroupInfoInner?GT?17h*
+.text.*_ZN4core3ptr67drop_in_place?LT?std..thread..lifecycle..Packet?LT??LP??RP??GT??GT?17h*
 .text.*_ZN4core3ptr67drop_in_place?LT?tokio..sync..oneshot..Receiver?LT??LP??RP??GT??GT?17h*
 .text.*_ZN4core3ptr67drop_in_place?LT?tracing_core..callsite..dispatchers..Rebuilder?GT?17h*
-.text.*_ZN4core3ptr68drop_in_place?LT??u5b?warpweft..store..owner..CommandRecord?u5d??GT?17h*
 .text.*_ZN4core3ptr68drop_in_place?LT?alloc..boxed..Box?LT?regex_syntax..ast..Ast?GT??GT?17h*
 .text.*_ZN4core3ptr68drop_in_place?LT?alloc..boxed..Box?LT?regex_syntax..hir..Hir?GT??GT?17h*
-.text.*_ZN4core3ptr68drop_in_place?LT?alloc..vec..Vec?LT?serde_json..value..Value?GT??GT?17h*
 .text.*_ZN4core3ptr68drop_in_place?LT?regex_automata..nfa..thompson..builder..Builder?GT?17h*
 .text.*_ZN4core3ptr68drop_in_place?LT?tokio..runtime..scheduler..current_thread..Core?GT?17h*
 .text.*_ZN4core3ptr69drop_in_place?LT?alloc..vec..Vec?LT?alloc..vec..Vec?LT?u8?GT??GT??GT?17h*
@@ -855,11 +859,12 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr70drop_in_place?LT?regex_automata..nfa..thompson..backtrack..Builder?GT?17h*
 .text.*_ZN4core3ptr70drop_in_place?LT?regex_automata..nfa..thompson..compiler..Compiler?GT?17h*
 .text.*_ZN4core3ptr70drop_in_place?LT?tokio..runtime..context..current..SetCurrentGuard?GT?17h*
+.text.*_ZN4core3ptr71drop_in_place?LT??u5b?warpweft..store..commands..CommandRecord?u5d??GT?17h*
 .text.*_ZN4core3ptr71drop_in_place?LT?alloc..boxed..Box?LT?regex_syntax..ast..Concat?GT??GT?17h*
-.text.*_ZN4core3ptr71drop_in_place?LT?dashmap..set..DashSet?LT?alloc..string..String?GT??GT?17h*
 .text.*_ZN4core3ptr71drop_in_place?LT?jsonrpsee_core..server..rpc_module..MethodCallback?GT?17h*
 .text.*_ZN4core3ptr72drop_in_place?LT?alloc..vec..Vec?LT?ignore..gitignore..Gitignore?GT??GT?17h*
 .text.*_ZN4core3ptr72drop_in_place?LT?alloc..vec..Vec?LT?warpweft..team..wait..Waiter?GT??GT?17h*
+.text.*_ZN4core3ptr72drop_in_place?LT?jsonrpsee_types..response..Response?LT??LP??RP??GT??GT?17h*
 .text.*_ZN4core3ptr72drop_in_place?LT?tokio..runtime..context..runtime..EnterRuntimeGuard?GT?17h*
 .text.*_ZN4core3ptr73drop_in_place?LT?alloc..vec..Vec?LT?globset..GlobSetMatchStrategy?GT??GT?17h*
 .text.*_ZN4core3ptr73drop_in_place?LT?alloc..vec..Vec?LT?std..sync..mpmc..waker..Entry?GT??GT?17h*
@@ -876,11 +881,13 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr75drop_in_place?LT?clap_builder..parser..matches..arg_matches..ArgMatches?GT?17h*
 .text.*_ZN4core3ptr75drop_in_place?LT?tokio..runtime..scheduler..current_thread..DriverGuard?GT?17h*
 .text.*_ZN4core3ptr75drop_in_place?LT?tokio_util..sync..cancellation_token..tree_node..Inner?GT?17h*
+.text.*_ZN4core3ptr76drop_in_place?LT?alloc..vec..Vec?LT?warpweft..protocol..event..Event?GT??GT?17h*
 .text.*_ZN4core3ptr76drop_in_place?LT?core..option..Option?LT?ignore..walk..WalkEventIter?GT??GT?17h*
 .text.*_ZN4core3ptr76drop_in_place?LT?jsonrpsee_core..server..method_response..MethodResponse?GT?17h*
 .text.*_ZN4core3ptr76drop_in_place?LT?tokio..io..blocking..State?LT?std..io..stdio..Stdin?GT??GT?17h*
 .text.*_ZN4core3ptr76drop_in_place?LT?tokio..signal..make_future..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr76drop_in_place?LT?tokio_util..sync..cancellation_token..CancellationToken?GT?17h*
+.text.*_ZN4core3ptr777drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT??LP??RP??C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?gen_lsp_types..generated..structures..ExecuteCommandParams?C?warpweft..protocol..method..ledger..Changes?C?warpweft..server..diagnostics..execute_command..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?gen_lsp_types..generated..structures..ExecuteCommandParams?C?warpweft..protocol..method..ledger..Changes?C?warpweft..server..diagnostics..execute_command..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr77drop_in_place?LT?warpweft..cli..Command..run..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr78drop_in_place?LT??u5b?regex_automata..util..determinize..state..State?u5d??GT?17h*
 .text.*_ZN4core3ptr78drop_in_place?LT?alloc..vec..Vec?LT?warpweft..protocol..ledger..Author?GT??GT?17h*
@@ -890,17 +897,16 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr79drop_in_place?LT?alloc..vec..Vec?LT??LP?alloc..string..String?C?i64?RP??GT??GT?17h*
 .text.*_ZN4core3ptr79drop_in_place?LT?alloc..vec..Vec?LT?regex_syntax..hir..literal..Literal?GT??GT?17h*
 .text.*_ZN4core3ptr80drop_in_place?LT??u5b?alloc..sync..Arc?LT?warpweft..shell..job..Job?GT??u5d??GT?17h*
-.text.*_ZN4core3ptr80drop_in_place?LT?alloc..vec..Vec?LT?warpweft..protocol..ledger..Conflict?GT??GT?17h*
 .text.*_ZN4core3ptr80drop_in_place?LT?warpweft..outbox..Outbox..take..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr80drop_in_place?LT?warpweft..team..Team..shutdown..?u7b??u7b?closure?u7d??u7d??GT?17h*
-.text.*_ZN4core3ptr819drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT?alloc..boxed..Box?LT?serde_json..raw..RawValue?GT??C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?gen_lsp_types..generated..structures..ExecuteCommandParams?C?warpweft..protocol..method..ledger..Changes?C?warpweft..server..diagnostics..execute_command..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?gen_lsp_types..generated..structures..ExecuteCommandParams?C?warpweft..protocol..method..ledger..Changes?C?warpweft..server..diagnostics..execute_command..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr81drop_in_place?LT??u5b?alloc..sync..Arc?LT?warpweft..team..tree..Tree?GT??u5d??GT?17h*
-.text.*_ZN4core3ptr81drop_in_place?LT?alloc..vec..Vec?LT?warpweft..store..owner..CommandRecord?GT??GT?17h*
 .text.*_ZN4core3ptr82drop_in_place?LT?alloc..vec..Vec?LT?ignore..incremental..IncrementalIgnore?GT??GT?17h*
 .text.*_ZN4core3ptr82drop_in_place?LT?alloc..vec..Vec?LT?warpweft..workspace..observe..Sighting?GT??GT?17h*
+.text.*_ZN4core3ptr838drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT??LP??RP??C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadStart?C?warpweft..protocol..method..thread..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadStart?C?warpweft..protocol..method..thread..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr83drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..builder..command..Command?GT??GT?17h*
 .text.*_ZN4core3ptr83drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..util..any_value..AnyValue?GT??GT?17h*
 .text.*_ZN4core3ptr84drop_in_place?LT?alloc..vec..Vec?LT??LP?i32?C?signal_hook_registry..Slot?RP??GT??GT?17h*
+.text.*_ZN4core3ptr84drop_in_place?LT?alloc..vec..Vec?LT?warpweft..store..commands..CommandRecord?GT??GT?17h*
 .text.*_ZN4core3ptr85drop_in_place?LT?alloc..vec..Vec?LT?regex_automata..nfa..thompson..nfa..State?GT??GT?17h*
 .text.*_ZN4core3ptr85drop_in_place?LT?core..option..Option?LT?warpweft..team..registry..ActiveTurn?GT??GT?17h*
 .text.*_ZN4core3ptr85drop_in_place?LT?warpweft..server..writer..write_all..?u7b??u7b?closure?u7d??u7d??GT?17h*
@@ -909,13 +915,13 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr86drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..builder..arg_group..ArgGroup?GT??GT?17h*
 .text.*_ZN4core3ptr86drop_in_place?LT?regex_automata..dfa..dense..DFA?LT?alloc..vec..Vec?LT?u32?GT??GT??GT?17h*
 .text.*_ZN4core3ptr86drop_in_place?LT?warpweft..server..session..shut_down..?u7b??u7b?closure?u7d??u7d??GT?17h*
-.text.*_ZN4core3ptr880drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT?alloc..boxed..Box?LT?serde_json..raw..RawValue?GT??C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadStart?C?warpweft..protocol..method..thread..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadStart?C?warpweft..protocol..method..thread..ThreadResult?C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
+.text.*_ZN4core3ptr884drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT??LP??RP??C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr88drop_in_place?LT?alloc..vec..Vec?LT?alloc..vec..Vec?LT?alloc..string..String?GT??GT??GT?17h*
 .text.*_ZN4core3ptr89drop_in_place?LT?std..sync..once_lock..OnceLock?LT?warpweft..server..client..Peer?GT??GT?17h*
 .text.*_ZN4core3ptr89drop_in_place?LT?warpweft..server..session..Session..end..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr90drop_in_place?LT?slab..Slab?LT?core..option..Option?LT?core..task..wake..Waker?GT??GT??GT?17h*
+.text.*_ZN4core3ptr90drop_in_place?LT?warpweft..server..methods..Methods..call..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr91drop_in_place?LT?core..result..Result?LT?std..path..PathBuf?C?std..io..error..Error?GT??GT?17h*
-.text.*_ZN4core3ptr926drop_in_place?LT?jsonrpsee_core..server..rpc_module..RpcModule?LT?warpweft..app..App?GT?..register_async_method?LT?core..result..Result?LT?alloc..boxed..Box?LT?serde_json..raw..RawValue?GT??C?jsonrpsee_types..error..ErrorObject?GT??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d??C?warpweft..server..methods..Methods..add?LT?warpweft..protocol..method..thread..ThreadList?C?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??C?warpweft..server..methods..Methods..new..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
 .text.*_ZN4core3ptr92drop_in_place?LT?alloc..vec..Vec?LT?regex_automata..nfa..thompson..range_trie..State?GT??GT?17h*
 .text.*_ZN4core3ptr92drop_in_place?LT?clap_builder..util..graph..ChildGraph?LT?clap_builder..util..id..Id?GT??GT?17h*
 .text.*_ZN4core3ptr93drop_in_place?LT?alloc..boxed..Box?LT?tokio..runtime..scheduler..current_thread..Core?GT??GT?17h*
@@ -926,16 +932,15 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr93drop_in_place?LT?warpweft..protocol..page..Page?LT?warpweft..protocol..thread..Thread?GT??GT?17h*
 .text.*_ZN4core3ptr94drop_in_place?LT?alloc..collections..vec_deque..VecDeque?LT?warpweft..outbox..Outgoing?GT??GT?17h*
 .text.*_ZN4core3ptr94drop_in_place?LT?alloc..vec..Vec?LT?alloc..sync..Arc?LT?warpweft..team..tree..Tree?GT??GT??GT?17h*
+.text.*_ZN4core3ptr95drop_in_place?LT??u5b?core..option..Option?LT?warpweft..protocol..ledger..Conflict?GT??u5d??GT?17h*
 .text.*_ZN4core3ptr96drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..builder..possible_value..PossibleValue?GT??GT?17h*
 .text.*_ZN4core3ptr96drop_in_place?LT?alloc..vec..Vec?LT?regex_automata..nfa..thompson..map..Utf8BoundedEntry?GT??GT?17h*
 .text.*_ZN4core3ptr97drop_in_place?LT?core..option..Option?LT?clap_builder..builder..value_parser..ValueParser?GT??GT?17h*
 .text.*_ZN4core3ptr97drop_in_place?LT?serde_json..map..Map?LT?alloc..string..String?C?serde_json..value..Value?GT??GT?17h*
 .text.*_ZN4core3ptr98drop_in_place?LT?core..cell..RefCell?LT?regex_automata..nfa..thompson..compiler..Utf8State?GT??GT?17h*
 .text.*_ZN4core3str21_?LT?impl?u20?str?GT?12trim_matches17h*
-.text.*_ZN4core3str21_?LT?impl?u20?str?GT?18trim_start_matches17h*
 .text.*_ZN4core3str4iter22SplitInternal?LT?P?GT?4next17h*
 .text.*_ZN4core3str4iter22SplitInternal?LT?P?GT?9next_back17h*
-.text.*_ZN4core3str7pattern14TwoWaySearcher4next17h*
 .text.*_ZN4core4hash11BuildHasher8hash_one17h*
 .text.*_ZN4core4iter6traits8iterator8Iterator3nth17h*
 .text.*_ZN4core5array75_?LT?impl?u20?core..default..Default?u20?for?u20??u5b?T?u3b??u20?8?u5d??GT?7default17h*
@@ -947,6 +952,8 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core5slice5index5range17h*
 .text.*_ZN4core6result19Result?LT?T?C?E?GT?7map_err17h*
 .text.*_ZN4core6result19Result?LT?T?C?E?GT?8and_then17h*
+.text.*_ZN4http10extensions10Extensions3get17h*
+.text.*_ZN4rmcp5model4meta17RequestMetaObject3new17h*
 .text.*_ZN4toml2de12deserializer12Deserializer5parse17h*
 .text.*_ZN4toml2de6parser12inline_table15on_inline_table17h*
 .text.*_ZN4toml2de6parser12inline_table5State12finish_value17h*
@@ -1202,6 +1209,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN77_?LT?warpweft..cli..threads..Target?u20?as?u20?clap_builder..derive..Args?GT?12augment_args17h*
 .text.*_ZN79_?LT?alloc..boxed..Box?LT??u5b?T?u5d??C?A?GT??u20?as?u20?core..clone..Clone?GT?5clone17h*
 .text.*_ZN79_?LT?alloc..vec..drain..Drain?LT?T?C?A?GT??u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
+.text.*_ZN79_?LT?hashbrown..raw..RawTable?LT?T?C?A?GT??u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
 .text.*_ZN79_?LT?warpweft..cli..Command?u20?as?u20?clap_builder..derive..FromArgMatches?GT?20from_arg_matches_mut17h*
 .text.*_ZN7dashmap24DashMap?LT?K?C?V?C?S?GT?8hash_u6417h*
 .text.*_ZN7globset14GlobSetBuilder3add17h*
@@ -1245,6 +1253,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN82_?LT?std..io..Lines?LT?B?GT??u20?as?u20?core..iter..traits..iterator..Iterator?GT?4next17h*
 .text.*_ZN82_?LT?std..io..buffered..bufreader..BufReader?LT?R?GT??u20?as?u20?std..io..Read?GT?11read_to_end17h*
 .text.*_ZN82_?LT?tracing_core..metadata..LevelFilter?u20?as?u20?core..str..traits..FromStr?GT?8from_str17h*
+.text.*_ZN83_?LT?hashbrown..map..HashMap?LT?K?C?V?C?S?C?A?GT??u20?as?u20?core..clone..Clone?GT?5clone17h*
 .text.*_ZN84_?LT?tokio_util..codec..framed_impl..ReadFrame?u20?as?u20?core..default..Default?GT?7default17h*
 .text.*_ZN84_?LT?warpweft..store..columns..OwnerId?u20?as?u20?rusqlite..types..to_sql..ToSql?GT?6to_sql17h*
 .text.*_ZN85_?LT?alloc..borrow..Cow?LT?str?GT??u20?as?u20?toml_parser..decoder..StringBuilder?GT?8push_str17h*
@@ -1263,8 +1272,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8httparse25parse_headers_iter_uninit17h*
 .text.*_ZN8httparse4simd4avx227match_header_value_vectored17h*
 .text.*_ZN8indexmap3map25IndexMap?LT?K?C?V?C?S?GT?11insert_full17h*
-.text.*_ZN8indexmap5inner17Core?LT?K?C?V?GT?10push_entry17h*
-.text.*_ZN8indexmap5inner17Core?LT?K?C?V?GT?11insert_full17h*
 .text.*_ZN8rusqlite10Connection13execute_batch17h*
 .text.*_ZN8rusqlite10Connection18prepare_with_flags17h*
 .text.*_ZN8rusqlite10Connection7prepare17h*
@@ -1305,6 +1312,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft4team8registry8Registry7subtree17h*
 .text.*_ZN8warpweft5shell3job4Jobs8stop_all17h*
 .text.*_ZN8warpweft5store10checkpoint12Checkpointer9committed17h*
+.text.*_ZN8warpweft5store10checkpoint40_?LT?impl?u20?warpweft..store..Store?GT?9empty_log17h*
 .text.*_ZN8warpweft5store2Db3all17h*
 .text.*_ZN8warpweft5store2Db3key17h*
 .text.*_ZN8warpweft5store2Db3run17h*
@@ -1313,6 +1321,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft5store4open40_?LT?impl?u20?warpweft..store..Store?GT?3new17h*
 .text.*_ZN8warpweft5store4open7migrate17h*
 .text.*_ZN8warpweft5store5Store4read17h*
+.text.*_ZN8warpweft5store5Store5write17h*
 .text.*_ZN8warpweft5store5blobs37_?LT?impl?u20?warpweft..store..Db?GT?10put_packed17h*
 .text.*_ZN8warpweft5store5blobs37_?LT?impl?u20?warpweft..store..Db?GT?8has_blob17h*
 .text.*_ZN8warpweft5store5blobs4Blob3new17h*
@@ -1320,7 +1329,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft5store5files37_?LT?impl?u20?warpweft..store..Db?GT?12has_baseline17h*
 .text.*_ZN8warpweft5store5files37_?LT?impl?u20?warpweft..store..Db?GT?4file17h*
 .text.*_ZN8warpweft5store5files37_?LT?impl?u20?warpweft..store..Db?GT?8set_file17h*
-.text.*_ZN8warpweft5store5owner37_?LT?impl?u20?warpweft..store..Db?GT?8commands17h*
 .text.*_ZN8warpweft5store5owner40_?LT?impl?u20?warpweft..store..Store?GT?8owner_id17h*
 .text.*_ZN8warpweft5store7changes37_?LT?impl?u20?warpweft..store..Db?GT?11last_change17h*
 .text.*_ZN8warpweft5store7changes37_?LT?impl?u20?warpweft..store..Db?GT?12parse_change17h*
@@ -1330,6 +1338,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft5store7threads37_?LT?impl?u20?warpweft..store..Db?GT?13insert_thread17h*
 .text.*_ZN8warpweft5store7threads37_?LT?impl?u20?warpweft..store..Db?GT?9set_state17h*
 .text.*_ZN8warpweft5store7threads7summary17h*
+.text.*_ZN8warpweft5store8commands37_?LT?impl?u20?warpweft..store..Db?GT?8commands17h*
 .text.*_ZN8warpweft5store9conflicts37_?LT?impl?u20?warpweft..store..Db?GT?9conflicts17h*
 .text.*_ZN8warpweft6config4home4Home2at17h*
 .text.*_ZN8warpweft6config4home4Home4find17h*
@@ -1360,6 +1369,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft8protocol6ledger1_90_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?warpweft..protocol..ledger..Cause?GT?9serialize17h*
 .text.*_ZN8warpweft8protocol6ledger1_91_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?warpweft..protocol..ledger..Author?GT?9serialize17h*
 .text.*_ZN8warpweft8protocol6ledger1_92_?LT?impl?u20?serde_core..de..Deserialize?u20?for?u20?warpweft..protocol..ledger..Author?GT?11deserialize17h*
+.text.*_ZN8warpweft8protocol6method6thread1_105_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?warpweft..protocol..method..thread..ThreadResult?GT?9serialize17h*
 .text.*_ZN8warpweft8protocol6thread1_90_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?warpweft..protocol..thread..Usage?GT?9serialize17h*
 .text.*_ZN8warpweft8protocol6thread1_91_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?warpweft..protocol..thread..Status?GT?9serialize17h*
 .text.*_ZN8warpweft8protocol6thread1_91_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?warpweft..protocol..thread..Thread?GT?9serialize17h*
@@ -1381,7 +1391,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft9workspace5watch7listing4list17h*
 .text.*_ZN8warpweft9workspace5watch7listing4list28_?u7b??u7b?closure?u7d??u7d?17h*
 .text.*_ZN8warpweft9workspace5watch7signals7Signals8set_mode17h*
-.text.*_ZN8warpweft9workspace6ledger48_?LT?impl?u20?warpweft..workspace..Workspace?GT?15conflicts_by_id17h*
 .text.*_ZN8warpweft9workspace6ledger48_?LT?impl?u20?warpweft..workspace..Workspace?GT?4lock17h*
 .text.*_ZN8warpweft9workspace6ledger5Batch6record17h*
 .text.*_ZN8warpweft9workspace7buffers48_?LT?impl?u20?warpweft..workspace..Workspace?GT?13attach_editor17h*
@@ -1389,6 +1398,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft9workspace7observe48_?LT?impl?u20?warpweft..workspace..Workspace?GT?5sight17h*
 .text.*_ZN8warpweft9workspace7observe53_?LT?impl?u20?warpweft..workspace..ledger..Ledger?GT?10record_all17h*
 .text.*_ZN8warpweft9workspace8commands7orphans48_?LT?impl?u20?warpweft..workspace..Workspace?GT?13check_orphans17h*
+.text.*_ZN8warpweft9workspace8conflict11close_taken17h*
 .text.*_ZN8warpweft9workspace9Workspace4open17h*
 .text.*_ZN90_?LT?core..str..iter..Split?LT?P?GT??u20?as?u20?core..iter..traits..iterator..Iterator?GT?4next17h*
 .text.*_ZN90_?LT?percent_encoding..PercentEncode?u20?as?u20?core..iter..traits..iterator..Iterator?GT?4next17h*
@@ -1526,6 +1536,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.btreeBeginTrans
 .text.btreeComputeFreeSpace
 .text.btreeCursor
+.text.btreeDropTable
 .text.btreeEndTransaction
 .text.btreeEnterAll
 .text.btreeGetPage
@@ -1533,6 +1544,8 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.btreeInitPage
 .text.btreeLast
 .text.btreeNext.constprop.0
+.text.btreeOverwriteCell
+.text.btreeOverwriteContent
 .text.btreePageFromDbPage
 .text.btreeParseCellPtr
 .text.btreeParseCellPtrIndex
@@ -1543,6 +1556,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.callFinaliser
 .text.cellSizePtrTableLeaf
 .text.checkConstraintExprNode
+.text.clearDatabasePage
 .text.clearSelect
 .text.closeCursorsInFrame
 .text.closePendingFds
@@ -1563,6 +1577,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.computeIndexAffStr
 .text.computeLimitRegisters
 .text.constInsert
+.text.constraintCompatibleWithOuterJoin.isra.0
 .text.copyNodeContent.part.0
 .text.createAggContext
 .text.createCollation
@@ -1574,6 +1589,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.dbReallocFinish
 .text.decodeFlags
 .text.deleteTable
+.text.destroyRootPage
 .text.disableLookaside
 .text.disableTerm
 .text.do_library_init
@@ -1582,8 +1598,10 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.estLog
 .text.estimateIndexWidth
 .text.exprAnalyze
+.text.exprCodeVector
 .text.exprCompareVariable
 .text.exprDup
+.text.exprINAffinity.isra.0
 .text.exprIdxCover
 .text.exprImpliesNotNull
 .text.exprIsConst
@@ -1591,6 +1609,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.exprMightBeIndexed
 .text.exprNodeCanReturnSubtype
 .text.exprNodeIsConstant
+.text.exprNodeIsDeterministic
 .text.exprRefToSrcList
 .text.fileHasMoved
 .text.fillInUnixFile
@@ -1601,7 +1620,10 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.findReusableFd
 .text.fixSelectCb
 .text.freeP4
+.text.freePage
+.text.freePage2
 .text.freeSpace
+.text.freeTempSpace
 .text.fts3FindElementByHash
 .text.fts3HashInsertElement
 .text.fts3HashMalloc
@@ -1615,6 +1637,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.functionDestroy.isra.0
 .text.getAndInitPage
 .text.getCellInfo
+.text.getPageError
 .text.getPageNormal
 .text.getSafetyLevel
 .text.growOp3
@@ -1622,6 +1645,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.heightOfExpr
 .text.heightOfExprList
 .text.heightOfSelect
+.text.impliesNotNullRow
 .text.indexCellCompare
 .text.insertCell
 .text.insertElement
@@ -1678,6 +1702,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.pcache1Alloc
 .text.pcache1Cachesize
 .text.pcache1Create
+.text.pcache1Destroy
 .text.pcache1EnforceMaxPage
 .text.pcache1Fetch
 .text.pcache1FetchStage2
@@ -1773,11 +1798,14 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3BitvecTestNotNull
 .text.sqlite3BlobCompare
 .text.sqlite3BtreeBeginTrans
+.text.sqlite3BtreeClearTable
+.text.sqlite3BtreeClose.isra.0
 .text.sqlite3BtreeCommit
 .text.sqlite3BtreeCommitPhaseOne
 .text.sqlite3BtreeCommitPhaseTwo
 .text.sqlite3BtreeCreateTable
 .text.sqlite3BtreeCursor
+.text.sqlite3BtreeDelete
 .text.sqlite3BtreeEnter
 .text.sqlite3BtreeEnterAll
 .text.sqlite3BtreeFirst
@@ -1791,6 +1819,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3BtreeNext.constprop.0
 .text.sqlite3BtreeOpen
 .text.sqlite3BtreePrevious.constprop.0
+.text.sqlite3BtreeRollback.isra.0
 .text.sqlite3BtreeSavepoint
 .text.sqlite3BtreeSetAutoVacuum
 .text.sqlite3BtreeSetCacheSize.isra.0
@@ -1800,6 +1829,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3BtreeUpdateMeta
 .text.sqlite3ChangeCookie
 .text.sqlite3CheckObjectName
+.text.sqlite3ClearStatTables
 .text.sqlite3CloseSavepoints
 .text.sqlite3CodeVerifySchema
 .text.sqlite3ColumnColl
@@ -1812,6 +1842,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3ColumnsFromExprList.isra.0
 .text.sqlite3CompareAffinity
 .text.sqlite3CompleteInsertion
+.text.sqlite3CreateColumnExpr
 .text.sqlite3CreateFunc
 .text.sqlite3CreateIndex
 .text.sqlite3DbFree
@@ -1832,10 +1863,12 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3DecOrHexToI64
 .text.sqlite3DefaultRowEst
 .text.sqlite3DeleteColumnNames
+.text.sqlite3DeleteFrom.constprop.0
 .text.sqlite3DeleteIndexSamples
 .text.sqlite3DeleteTable
 .text.sqlite3Dequote
 .text.sqlite3DequoteToken
+.text.sqlite3DropIndex
 .text.sqlite3EndBenignMalloc
 .text.sqlite3EndTable
 .text.sqlite3Error
@@ -1850,10 +1883,12 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3ExprCanBeNull
 .text.sqlite3ExprCanReturnSubtype
 .text.sqlite3ExprCheckHeight
+.text.sqlite3ExprCheckIN
 .text.sqlite3ExprCode
 .text.sqlite3ExprCodeExprList.isra.0
 .text.sqlite3ExprCodeFactorable
 .text.sqlite3ExprCodeGetColumnOfTable
+.text.sqlite3ExprCodeIN
 .text.sqlite3ExprCodeLoadIndexColumn
 .text.sqlite3ExprCodeRunJustOnce
 .text.sqlite3ExprCodeTarget
@@ -1871,6 +1906,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3ExprIfFalse
 .text.sqlite3ExprIfFalseDup.constprop.0
 .text.sqlite3ExprImpliesExpr
+.text.sqlite3ExprImpliesNonNullRow
 .text.sqlite3ExprInt32
 .text.sqlite3ExprIsConstant
 .text.sqlite3ExprIsInteger
@@ -1901,11 +1937,13 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3FindDb
 .text.sqlite3FindDbName
 .text.sqlite3FindFunction
+.text.sqlite3FindInIndex.constprop.0
 .text.sqlite3FindIndex
 .text.sqlite3FindTable
 .text.sqlite3FinishCoding
 .text.sqlite3FixInit
 .text.sqlite3FixSrcList
+.text.sqlite3FkActions
 .text.sqlite3FkCheck
 .text.sqlite3FkReferences
 .text.sqlite3FkRequired
@@ -1920,6 +1958,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3GenerateColumnNames
 .text.sqlite3GenerateConstraintChecks
 .text.sqlite3GenerateIndexKey
+.text.sqlite3GenerateRowDelete
 .text.sqlite3GenerateRowIndexDelete
 .text.sqlite3GetInt32
 .text.sqlite3GetTempRange
@@ -1936,8 +1975,10 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3HashInsert
 .text.sqlite3IdListAppend
 .text.sqlite3IdListDelete
+.text.sqlite3IdListIndex
 .text.sqlite3IndexAffinityOk
 .text.sqlite3IndexAffinityStr
+.text.sqlite3IndexedByLookup
 .text.sqlite3Init
 .text.sqlite3InitCallback
 .text.sqlite3InitOne
@@ -1947,6 +1988,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3IsReadOnly
 .text.sqlite3IsRowid
 .text.sqlite3IsTrueOrFalse
+.text.sqlite3JoinType
 .text.sqlite3KeyInfoAlloc
 .text.sqlite3KeyInfoFromExprList
 .text.sqlite3KeyInfoOfIndex
@@ -1994,13 +2036,16 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3OsTruncate
 .text.sqlite3OsWrite
 .text.sqlite3PExpr
+.text.sqlite3PExprAddSelect
 .text.sqlite3PExprIs
 .text.sqlite3PExprIsNull
+.text.sqlite3PagerClose.isra.0
 .text.sqlite3PagerCommitPhaseOne
 .text.sqlite3PagerGet
 .text.sqlite3PagerLookup
 .text.sqlite3PagerOpenSavepoint
 .text.sqlite3PagerOpenWal
+.text.sqlite3PagerRollback
 .text.sqlite3PagerSavepoint.part.0
 .text.sqlite3PagerSetJournalMode
 .text.sqlite3PagerSetPagesize
@@ -2056,10 +2101,12 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3SetTextEncoding
 .text.sqlite3ShadowTableName
 .text.sqlite3SrcItemAttachSubquery
+.text.sqlite3SrcItemColumnUsed
 .text.sqlite3SrcListAppend
 .text.sqlite3SrcListAppendFromTerm
 .text.sqlite3SrcListAssignCursors
 .text.sqlite3SrcListDelete
+.text.sqlite3SrcListEnlarge
 .text.sqlite3SrcListIndexedBy
 .text.sqlite3SrcListLookup
 .text.sqlite3SrcListShiftJoinType.constprop.0
@@ -2161,6 +2208,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.sqlite3VtabCreateModule
 .text.sqlite3VtabOverloadFunction
 .text.sqlite3VtabSavepoint
+.text.sqlite3WalClose
 .text.sqlite3WalDefaultHook
 .text.sqlite3WalEndReadTransaction
 .text.sqlite3WalEndWriteTransaction
@@ -2262,6 +2310,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.subjournalPageIfRequired
 .text.substrFunc
 .text.syncJournal
+.text.tableAndColumnIndex
 .text.termCanDriveIndex
 .text.tokenExpr
 .text.translateColumnToCopy
@@ -2330,6 +2379,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.walWriteOneFrame
 .text.walWriteToLog
 .text.whereApplyPartialIndexConstraints
+.text.whereCheckIfBloomFilterIsUseful
 .text.whereClauseInsert
 .text.whereExprIsReady.isra.0
 .text.whereInfoFree
@@ -2343,6 +2393,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.whereLoopFindLesser
 .text.whereLoopInsert
 .text.whereLoopOutputAdjust
+.text.whereOmitNoopJoin.constprop.0
 .text.wherePartIdxExpr
 .text.wherePathMatchSubqueryOB
 .text.wherePathSatisfiesOrderBy

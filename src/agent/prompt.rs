@@ -61,7 +61,7 @@ pub fn identity(
     Item::context(ContextKind::Identity, format!("{text}\n{role}").trim_end())
 }
 
-/// The user's input as one text.
+/// The user's input as one text. Histories store it, and the VS Code chat finds attachments by these words.
 pub fn user_text(input: &[Input]) -> String {
     let part = |input: &Input| match input {
         Input::Text { text } => text.clone(),
