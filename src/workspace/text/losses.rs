@@ -32,7 +32,7 @@ impl Losses {
             let was_rewritten = region.winner.is_none() || around.current != region.current;
             if counts.moved(merge, region) || (was_rewritten && reformatted(merge, &around, &typed)) {
                 Fate::Kept
-            } else if region.winner.is_none() || around.current.len() > around.base.len() {
+            } else if region.winner.is_none() || has_grown(merge, region, &around) {
                 // Neighbours that grew may have the lines in another form, which putting them back would double.
                 Fate::Overwritten
             } else {
@@ -48,7 +48,7 @@ impl Losses {
         let whole: fn(&str) -> Vec<&str> = |line| line.trim_end().lines().collect();
         Self::of(merge, |_, region| match region.winner {
             Some(_) => Fate::Dropped,
-            None if keeps(merge, region, whole) => Fate::Kept,
+            None if keeps(merge, region, whole) || has_same_words(merge, region) => Fate::Kept,
             None => Fate::Overwritten,
         })
     }
@@ -93,6 +93,23 @@ fn with_rewritten_neighbours(merge: &Merge, at: usize) -> Region {
         }
     }
     around
+}
+
+/// Whether the writer made more lines of an insertion's neighbours, or gave them all its names.
+fn has_grown(merge: &Merge, insertion: &Region, around: &Region) -> bool {
+    let [old, theirs, written] = [
+        &merge.base[around.base.clone()],
+        &merge.proposed[insertion.proposed.clone()],
+        &merge.current[around.current.clone()],
+    ]
+    .map(|lines| lines.iter().flat_map(|line| names(line)).collect::<HashSet<_>>());
+    around.current.len() > around.base.len() || (theirs.is_subset(&written) && !theirs.is_subset(&old))
+}
+
+fn has_same_words(merge: &Merge, region: &Region) -> bool {
+    let [theirs, written] =
+        [&merge.proposed[region.proposed.clone()], &merge.current[region.current.clone()]];
+    theirs.iter().flat_map(|line| words(line)).eq(written.iter().flat_map(|line| words(line)))
 }
 
 /// How often each line occurs, apart from its layout.
@@ -211,6 +228,8 @@ mod tests {
         let renamed = "b=1\nif b { pay(b); }\nend\n";
         let (merged_back, restored) = outcome(view, before, renamed);
         assert!(merged_back == renamed && restored.contains("pay(a)"));
+        let joined = "#[derive(A, B)]\nS\n";
+        assert_eq!(outcome("#[derive(A)]\nS\n", "#[derive(A)]\n#[derive(B)]\nS\n", joined).0, joined);
         assert_eq!(outcome(view, before, "a=2\nend\n").0, "a=2\nif a { pay(a); }\nend\n");
     }
 
@@ -224,6 +243,7 @@ mod tests {
             assert_eq!(Losses::of_typed(view, before, after).restored, before);
             assert_eq!(Losses::find(view, before, after).restored, before);
         }
+        assert_eq!(Losses::of_typed("x\n", "a=1\nx\n", "a = 1\nx\n").restored, "a = 1\nx\n");
         assert_eq!(Losses::of_typed("x\n", "a\nx\n", "a\nb\nx\n").restored, "a\nb\nx\n");
     }
 
