@@ -39,6 +39,10 @@ macro_rules! unique_id {
             pub fn generate() -> Self {
                 Self(Uuid::now_v7())
             }
+
+            pub fn created_at(self) -> Timestamp {
+                Timestamp((self.0.as_u128() >> TIME_SHIFT) as i64)
+            }
         }
     };
 }
@@ -60,10 +64,6 @@ id!(ConflictId(i64) as "i64");
 const TIME_SHIFT: u32 = 80;
 
 impl ThreadId {
-    pub fn created_at(self) -> Timestamp {
-        Timestamp((self.0.as_u128() >> TIME_SHIFT) as i64)
-    }
-
     /// The lowest id that could be made at `time`.
     pub fn first_at(time: Timestamp) -> Self {
         Self(Uuid::from_u128((time.0.max(0) as u128) << TIME_SHIFT))

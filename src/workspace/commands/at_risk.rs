@@ -46,7 +46,7 @@ impl Workspace {
             let file = top.join(name);
             let (Some(path), Ok(Some(on_disk))) = (self.relative(&file), disk::read(&file)) else { continue };
             let committed = survey.commits.versions(&file).pop().flatten();
-            let Uncommitted { own, others, .. } = survey.of(&path, committed, ChangeId(i64::MAX))?;
+            let Uncommitted { own, others, .. } = survey.of(&path, &[committed], ChangeId(i64::MAX))?;
             let is_own = on_disk.blob.is_some() && git::is_same(own.as_ref(), on_disk.blob.as_ref());
             if !is_own && !others.is_empty() {
                 let others = others

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
@@ -13,6 +14,8 @@ use crate::workspace::disk::MAX_STORED_BYTES;
 use crate::workspace::versions::texts;
 
 const HEAD_LOG: &str = "logs/HEAD";
+/// How many of the commits that HEAD has left since some past time are looked into.
+const MAX_PAST_HEADS: usize = 32;
 
 /// The workspace's repository when a command began.
 #[derive(Clone)]
@@ -68,8 +71,10 @@ pub(super) struct Commits {
 struct Repository {
     reader: Child,
     replies: BufReader<ChildStdout>,
-    /// Where HEAD has been since the command began, oldest first.
-    heads: Vec<String>,
+    /// Each move of HEAD: the second of it, and the commit that it left. Oldest first.
+    moves: Vec<(i64, String)>,
+    /// How many of them came before the command began.
+    earlier: usize,
 }
 
 impl Commits {
@@ -77,61 +82,76 @@ impl Commits {
         Self { start: start.clone(), repositories: HashMap::new() }
     }
 
-    /// The file at each place where HEAD has been, oldest first. Empty if git cannot tell.
+    /// The file at each place where HEAD has been since the command began, oldest first. Empty if git cannot tell.
     pub fn versions(&mut self, file: &Path) -> Vec<Option<Blob>> {
-        let mut look_up = || {
-            let top = work_tree(file)?;
-            let name = file
-                .strip_prefix(top)
-                .ok()?
-                .to_str()
-                .filter(|name| !name.contains(['\n', '\r']))?
-                .replace(std::path::MAIN_SEPARATOR, "/");
-            let repository = self
-                .repositories
-                .entry(top.into())
-                .or_insert_with(|| Repository::open(top, &self.start))
-                .as_mut()?;
-            repository
-                .heads
-                .clone()
-                .iter()
-                .map(|head| repository.read(&format!("{head}:{name}")))
-                .collect::<Option<Vec<_>>>()
-        };
-        look_up().unwrap_or_default()
+        self.look_up(file, |repository| repository.earlier..repository.moves.len()).unwrap_or_default()
     }
+
+    /// The same for the first places since `time`, and the present one.
+    pub fn versions_since(&mut self, file: &Path, time: Timestamp) -> Vec<Option<Blob>> {
+        let first_moves = |repository: &Repository| {
+            let first = moves_before(&repository.moves, time);
+            first..repository.moves.len().min(first + MAX_PAST_HEADS)
+        };
+        self.look_up(file, first_moves).unwrap_or_default()
+    }
+
+    fn look_up(
+        &mut self,
+        file: &Path,
+        moves: impl Fn(&Repository) -> Range<usize>,
+    ) -> Option<Vec<Option<Blob>>> {
+        let top = work_tree(file)?;
+        let name = file.strip_prefix(top).ok()?.to_str().filter(|name| !name.contains(['\n', '\r']))?;
+        let name = name.replace(std::path::MAIN_SEPARATOR, "/");
+        let repository = self
+            .repositories
+            .entry(top.into())
+            .or_insert_with(|| Repository::open(top, &self.start))
+            .as_mut()?;
+        let heads = repository.moves[moves(repository)].iter().map(|(_, head)| head.as_str());
+        let mut names: Vec<String> = heads.chain(["HEAD"]).map(|head| format!("{head}:{name}")).collect();
+        names.dedup();
+        names.iter().map(|name| repository.read(name)).collect()
+    }
+}
+
+/// The log has whole seconds, so a move in the same second counts as later.
+fn moves_before(moves: &[(i64, String)], time: Timestamp) -> usize {
+    moves.iter().rposition(|(second, _)| *second < time.0 / 1000).map_or(0, |last| last + 1)
+}
+
+/// A line of the log is `OLD NEW NAME <EMAIL> SECONDS ZONE`, a tab, and a message.
+fn parse_moves(log: &[u8]) -> Vec<(i64, String)> {
+    let parse = |line: &str| {
+        let entry = line.split('\t').next()?;
+        Some((entry.rsplit(' ').nth(1)?.parse().ok()?, entry.split(' ').next()?.into()))
+    };
+    String::from_utf8_lossy(log).lines().filter_map(parse).collect()
 }
 
 impl Repository {
     fn open(top: &Path, start: &Start) -> Option<Self> {
         let file = git_folder(top)?.join(HEAD_LOG);
         let log = std::fs::read(&file).unwrap_or_default();
-        // For a nested repository there is only the time to go by, in whole seconds.
-        let known = start.log.as_ref().filter(|(log, _)| *log == file).map(|(_, length)| *length as usize);
-        let log = known.and_then(|length| log.get(length..)).unwrap_or(&log);
-        // A line of the log is `OLD NEW NAME <EMAIL> SECONDS ZONE`, a tab, and a message.
-        let moved_from = |line: &str| {
-            let entry = line.split('\t').next()?;
-            let seconds: i64 = entry.rsplit(' ').nth(1)?.parse().ok()?;
-            entry
-                .split(' ')
-                .next()
-                .filter(|_| known.is_some() || seconds >= start.at.0 / 1000)
-                .map(String::from)
-        };
-        let mut heads: Vec<String> =
-            String::from_utf8_lossy(log).lines().rev().map_while(moved_from).collect();
-        heads.reverse();
-        heads.push("HEAD".into());
-        heads.dedup();
+        let moves = parse_moves(&log);
+        // For a nested repository there is only the time to go by.
+        let known = start
+            .log
+            .as_ref()
+            .filter(|(log, _)| *log == file)
+            .and_then(|(_, length)| log.get(*length as usize..));
+        let earlier = known.map_or_else(
+            || moves_before(&moves, start.at),
+            |since| moves.len().saturating_sub(parse_moves(since).len()),
+        );
         let mut reader = git(top)
             .args(["cat-file", "--batch"])
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
             .ok()?;
-        Some(Self { replies: BufReader::new(reader.stdout.take()?), reader, heads })
+        Some(Self { replies: BufReader::new(reader.stdout.take()?), reader, moves, earlier })
     }
 
     /// `Some(None)` if the commit has no such file.

@@ -78,8 +78,8 @@ impl Check<'_> {
         if committed.iter().any(|version| git::is_same(version.as_ref(), before.as_ref())) {
             return Ok(None);
         }
-        let committed = committed.into_iter().next().flatten();
-        let Uncommitted { own, changes, others } = self.survey.of(&span.source, committed, span.change.id)?;
+        let Uncommitted { own, changes, others } =
+            self.survey.of(&span.source, &committed[..1], span.change.id)?;
         Ok(Some(Known { view: own, unseen: changes, others }))
     }
 

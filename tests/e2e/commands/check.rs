@@ -123,6 +123,42 @@ fn others_work_does_not_become_an_agents_own_by_being_merged_back_renamed_or_res
     }
 }
 
+#[cfg(feature = "linux")]
+#[test]
+fn the_users_stashed_work_is_still_theirs_when_an_agent_brings_it_back() {
+    for between in ["true", "git switch -qc other", "sed -i 's/^line 18$/MINE/' f.txt; git commit -qam mine"]
+    {
+        let project =
+            committed(project().config("shell.approval = 'never'")).file(FILE, lines(&[(2, "USER")]));
+        let Scene { root, project, .. } = &Scene::of(project);
+        git(project, "stash");
+        run(root, between);
+        run(root, "git stash pop");
+        assert_refused(&sh(root, "git restore f.txt"), &["f.txt (by the user)"]);
+    }
+}
+
+#[test]
+fn an_old_commit_or_a_new_file_is_nobody_elses_work() {
+    let fix = "sed -i s/line/LINE/ f.txt; git commit -qam fix";
+    for commands in [
+        [fix, "git checkout -q HEAD~1 -- f.txt", "git checkout -q HEAD -- f.txt"],
+        [fix, "git revert -n HEAD", "git revert --abort"],
+        ["git rm -q f.txt; git commit -qm gone", "git show HEAD~1:f.txt > old", "git clean -fq old"],
+        ["rm notes; echo mine > scratch", "true", "git clean -fdq"],
+    ] {
+        for project in tiers() {
+            let project = committed(project.config("shell.approval = 'never'")).file("notes", "USER\n");
+            let Scene { root, client, .. } = &Scene::of(project);
+            root.read("notes");
+            for command in commands {
+                assert_eq!(run(root, command), "[no output]", "{commands:?}");
+            }
+            assert_no_conflict(client);
+        }
+    }
+}
+
 #[test]
 fn an_agent_may_discard_its_own_renames_and_restores_unasked() {
     for project in tiers() {
