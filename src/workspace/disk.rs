@@ -16,6 +16,8 @@ pub const NEW_FILE: u32 = u32::MAX;
 const TEMP_SUFFIX: &str = ".warpweft-tmp";
 /// File times come from a coarse clock, which may lag by this many milliseconds.
 pub const CLOCK_LAG: i64 = 10;
+/// How long a program that is writing a file is waited for.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 pub struct OnDisk {
     pub version: Version,
@@ -59,20 +61,57 @@ pub fn is_being_written(path: &Path) -> bool {
     os::open_plain(path).is_ok_and(|file| WriterWatch::start(&file).is_none())
 }
 
-/// Gives a program that is writing the file a moment to finish.
-pub fn await_writers(path: &Path) {
-    let start = Instant::now();
-    while is_being_written(path) && start.elapsed() < Duration::from_millis(100) {
-        std::thread::sleep(Duration::from_millis(1));
-    }
+/// What to do about a program that is part-way through writing a file that is to be read.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Writers {
+    Ignore,
+    /// Give it a moment to finish.
+    Await,
+    /// Fail with `WouldBlock`.
+    Refuse,
 }
 
 pub fn read(path: &Path) -> io::Result<Option<OnDisk>> {
+    read_once(path, false)
+}
+
+pub fn read_beside(path: &Path, writers: Writers) -> io::Result<Option<OnDisk>> {
+    let start = Instant::now();
+    while writers != Writers::Ignore && start.elapsed() < PATIENCE {
+        match read_once(path, true) {
+            Err(cause) if cause.kind() == io::ErrorKind::WouldBlock && writers == Writers::Await => {}
+            Ok(None) if was_just_backed_up(path) => {}
+            outcome => return outcome,
+        }
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    read_once(path, writers == Writers::Refuse)
+}
+
+/// Vim and Emacs save by renaming the file to `NAME~` and writing a new one.
+fn was_just_backed_up(path: &Path) -> bool {
+    let mut backup = path.as_os_str().to_owned();
+    backup.push("~");
+    let is_fresh =
+        |backup: Metadata| Timestamp::now().0 - os::changed_at(&backup).0 < PATIENCE.as_millis() as i64;
+    fs::symlink_metadata(backup).is_ok_and(is_fresh)
+}
+
+/// With `bars_writers`, none can have the file open or open it while it is read. A look beforehand
+/// would not do: a writer that it held up goes on to empty the file just as it is read.
+fn read_once(path: &Path, bars_writers: bool) -> io::Result<Option<OnDisk>> {
     let now = Timestamp::now();
     let Some(metadata) = metadata(path)? else { return Ok(None) };
-    let blob = match (metadata.len() <= MAX_STORED_BYTES)
-        .then(|| read_all(&os::open_plain(path)?, metadata.len()))
-    {
+    if bars_writers && metadata.len() > MAX_STORED_BYTES && is_being_written(path) {
+        return Err(io::ErrorKind::WouldBlock.into());
+    }
+    let content = || {
+        let file = os::open_plain(path)?;
+        let _lease =
+            bars_writers.then(|| WriterWatch::start(&file).ok_or(io::ErrorKind::WouldBlock)).transpose()?;
+        read_all(&file, metadata.len())
+    };
+    let blob = match (metadata.len() <= MAX_STORED_BYTES).then(content) {
         Some(Err(cause)) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
         bytes => bytes.transpose()?.map(Blob::new),
     };
@@ -167,5 +206,27 @@ impl Temp {
 impl Drop for Temp {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
+    }
+}
+
+#[cfg(all(test, target_os = "linux", feature = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_is_never_read_between_being_emptied_and_filled() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = &folder.path().join("saved");
+        let save = || fs::write(path, "whole").unwrap();
+        save();
+        std::thread::scope(|scope| {
+            let editor = scope.spawn(|| (0..2000).for_each(|_| save()));
+            while !editor.is_finished() {
+                if let Ok(file) = read_beside(path, Writers::Refuse) {
+                    assert_eq!(file.unwrap().version, Version::of(b"whole"));
+                }
+            }
+        });
+        assert!(read_beside(path, Writers::Refuse).is_ok());
     }
 }

@@ -1,7 +1,7 @@
 //! Brings the ledger up to date with the disk, and names the author of what it finds.
 
 use super::buffers::{Saved, Unsaved};
-use super::disk::{self, OnDisk};
+use super::disk::{self, OnDisk, Writers};
 use super::ledger::{Batch, Ledger};
 use super::text::Losses;
 use super::versions::{as_base, texts};
@@ -39,8 +39,14 @@ pub(super) enum Occasion {
 }
 
 impl Workspace {
-    pub(super) fn sight(&self, path: &str) -> Result<Sighting> {
-        let file = disk::read(&self.root.join(path)).map_err(|cause| Error::file(path, cause))?;
+    /// A log may be open for good, and is taken as it is. A file that the editor has may be half saved.
+    pub(super) fn writers_at_barrier(&self, path: &str) -> Writers {
+        if self.buffers.is_open(path) { Writers::Await } else { Writers::Ignore }
+    }
+
+    pub(super) fn sight(&self, path: &str, writers: Writers) -> Result<Sighting> {
+        let file =
+            disk::read_beside(&self.root.join(path), writers).map_err(|cause| Error::file(path, cause))?;
         let packed = match file.as_ref().and_then(|file| file.blob.as_ref()) {
             Some(blob) if !self.store.read(|db| db.has_blob(blob.version))? => Some(blob.pack()?),
             _ => None,
@@ -60,8 +66,7 @@ impl Ledger<'_> {
                 "is a folder or a special file",
             ));
         }
-        disk::await_writers(&full);
-        let sighting = workspace.sight(path)?;
+        let sighting = workspace.sight(path, Writers::Await)?;
         let known = self.read(|db| db.file(path))?.and_then(|record| record.version);
         if known != sighting.file.as_ref().map(|file| file.version) || workspace.buffers.was_saved(path) {
             self.record_all(&mut Batch::default(), std::slice::from_ref(&sighting), Occasion::Ordinary)?;

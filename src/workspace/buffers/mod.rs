@@ -43,6 +43,10 @@ pub(super) struct Saved {
 }
 
 impl Buffers {
+    pub fn is_open(&self, path: &str) -> bool {
+        self.open.lock().contains_key(path)
+    }
+
     pub fn saves(&self, path: &str) -> Option<u64> {
         self.open.lock().get(path).map(|buffer| buffer.saves)
     }

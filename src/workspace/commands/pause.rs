@@ -65,7 +65,11 @@ impl Workspace {
         if known == on_disk && known != Some(0) {
             return Ok(());
         }
-        self.lock()?.record_all(&mut Batch::default(), &[self.sight(path)?], Occasion::Ordinary)
+        self.lock()?.record_all(
+            &mut Batch::default(),
+            &[self.sight(path, self.writers_at_barrier(path))?],
+            Occasion::Ordinary,
+        )
     }
 
     /// Checks another command's write of `path` before `next` writes over it. Otherwise what that

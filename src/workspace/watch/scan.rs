@@ -11,6 +11,7 @@ use super::signals::{Mode, Work};
 use crate::os;
 use crate::protocol::{ErrorKind, Event, Result, Timestamp};
 use crate::repository::git_folder;
+use crate::workspace::disk::Writers;
 use crate::workspace::ledger::Batch;
 use crate::workspace::observe::Occasion;
 use crate::workspace::{Workspace, disk};
@@ -209,11 +210,9 @@ fn record_files(
         let mut ledger = workspace.lock()?;
         let (mut sightings, mut bytes) = (Vec::new(), 0);
         while let Some(path) = paths.next_if(|_| sightings.len() < FILES_PER_LOCK && bytes < BYTES_PER_LOCK) {
-            // Closing the file will bring another event.
-            if !even_open && disk::is_being_written(&workspace.root.join(&path)) {
-                continue;
-            }
-            match workspace.sight(&path) {
+            // One that is refused comes up again when it is closed.
+            let writers = if even_open { workspace.writers_at_barrier(&path) } else { Writers::Refuse };
+            match workspace.sight(&path, writers) {
                 Ok(sighting) => {
                     bytes += sighting
                         .file
