@@ -28,7 +28,6 @@ pub use changes::{ChangeFilter, NewChange, StoredChange};
 pub use commands::{CommandRecord, job_bases};
 pub use files::{Base, FileRecord, Intent, UnreadLines};
 pub use items::{ItemRecord, Segment, Unread};
-
 pub use threads::{Identity, ThreadRecord, ThreadState};
 
 use crate::protocol::{ConflictId, Error, ErrorKind, Result};

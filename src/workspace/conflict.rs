@@ -107,9 +107,14 @@ pub(super) fn close_taken(db: &Db, path: &str, file: Option<Version>) -> Result<
 
 /// Closes the conflicts whose overwritten work the user's save has brought back.
 pub(super) fn close_saved(db: &Db, save: &Change) -> Result<()> {
-    for conflict in db.conflicts_in(&save.path)? {
-        let Ok(file) = db.content(save.after) else { break };
-        if conflict.kind == ConflictKind::Overwritten && is_back(db, &conflict, file.as_ref())? {
+    let mut conflicts = db.conflicts_in(&save.path)?;
+    conflicts.retain(|conflict| conflict.kind == ConflictKind::Overwritten);
+    if conflicts.is_empty() {
+        return Ok(());
+    }
+    let Ok(file) = db.content(save.after) else { return Ok(()) };
+    for conflict in conflicts {
+        if is_back(db, &conflict, file.as_ref())? {
             db.delete_conflict(conflict.id)?;
         }
     }

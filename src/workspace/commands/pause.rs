@@ -80,10 +80,8 @@ impl Workspace {
         }
         let authors =
             self.store.read(|db| db.latest_change(path))?.map(|last| last.change.authors).unwrap_or_default();
-        let previous = match authors[..] {
-            [Author::Agent { item_id, .. }, ..] if item_id != next => self.commands.supervised(&item_id),
-            _ => None,
-        };
+        let previous = authors.first().and_then(Author::item).filter(|&item| item != next);
+        let previous = previous.and_then(|item| self.commands.supervised(&item));
         previous.map_or(Ok(()), |previous| self.lock()?.check_early(&previous, path))
     }
 }

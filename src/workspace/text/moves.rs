@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::merge::{Merge, Region, Side};
+use super::merge::{Merge, Region};
 
 /// The lines that either side of a merge moved from one region to another.
 pub(super) struct Moves<'a> {
@@ -18,7 +18,12 @@ pub(super) struct Moves<'a> {
 impl<'a> Moves<'a> {
     pub fn of(merge: &'a Merge) -> Self {
         let regions = &merge.regions[..];
-        let [ours, theirs] = [Side::Current, Side::Proposed].map(|side| moved_lines(merge, side));
+        let origins = places(&merge.base, regions.iter().map(|region| &region.base));
+        let [ours, theirs] = [
+            (&merge.current, places(&merge.current, regions.iter().map(|region| &region.current))),
+            (&merge.proposed, places(&merge.proposed, regions.iter().map(|region| &region.proposed))),
+        ]
+        .map(|(text, targets)| moved_lines(&merge.base, &origins, text, targets));
         let (mut partners, mut torn) = (vec![Vec::new(); regions.len()], Vec::new());
         for (line, &(from, to)) in ours.iter().chain(&theirs) {
             partners[from].push(to);
@@ -62,27 +67,31 @@ fn is_added_at_edge(added: &Region, block: &Region) -> bool {
     added.base.is_empty() && touches && added.winner != block.winner
 }
 
-/// The region that each line left, and the one it came to. Only a line with words that occurs once
-/// tells where it came from.
-fn moved_lines<'a>(merge: &Merge<'a>, side: Side) -> HashMap<&'a str, (usize, usize)> {
-    let (text, lines): (_, fn(&Region) -> Range<usize>) = match side {
-        Side::Current => (&merge.current, |region| region.current.clone()),
-        Side::Proposed => (&merge.proposed, |region| region.proposed.clone()),
-    };
-    let places = |text: &[&'a str], lines: fn(&Region) -> Range<usize>| -> HashMap<&'a str, usize> {
-        let regions = merge.regions.iter().enumerate();
-        regions
-            .flat_map(|(at, region)| text[lines(region)].iter().map(move |line| (line.trim(), at)))
-            .collect()
-    };
-    let origins = places(&merge.base, |region| region.base.clone());
-    let mut moved: HashMap<_, _> = (places(text, lines).into_iter())
+/// By line, the region that it is in. `regions` are their lines of `text`.
+fn places<'a, 'r>(
+    text: &[&'a str],
+    regions: impl Iterator<Item = &'r Range<usize>>,
+) -> HashMap<&'a str, usize> {
+    let lines =
+        |(at, lines): (usize, &Range<usize>)| text[lines.clone()].iter().map(move |line| (line.trim(), at));
+    regions.enumerate().flat_map(lines).collect()
+}
+
+/// The region that each line of `base` left, and the one of `text` that it came to. Only a line with
+/// words that occurs once tells where it came from.
+fn moved_lines<'a>(
+    base: &[&'a str],
+    origins: &HashMap<&'a str, usize>,
+    text: &[&'a str],
+    targets: HashMap<&'a str, usize>,
+) -> HashMap<&'a str, (usize, usize)> {
+    let mut moved: HashMap<_, _> = (targets.into_iter())
         .filter_map(|(line, to)| Some((line, (*origins.get(line)?, to))))
         .filter(|(line, (from, to))| from != to && line.contains(char::is_alphanumeric))
         .collect();
     if !moved.is_empty() {
         let mut counts: HashMap<&str, usize> = HashMap::new();
-        merge.base.iter().chain(text).for_each(|line| *counts.entry(line.trim()).or_default() += 1);
+        base.iter().chain(text).for_each(|line| *counts.entry(line.trim()).or_default() += 1);
         moved.retain(|line, _| counts[line] == 2);
     }
     moved
