@@ -107,6 +107,7 @@ mod tests {
     fn hunks_land_where_their_anchors_and_context_say() {
         assert_eq!(patched("a\nx\nb\nx\n", "@@ b\n-x\n+y\n").unwrap(), "a\nx\nb\ny\n");
         assert_eq!(patched("a\nx\nb\nx\n", "@@ b\n b\n-x\n+y\n\n").unwrap(), "a\nx\nb\ny\n");
+        assert_eq!(patched("b\nx\nb\nx\n", "@@ b\n b\n-x\n+y\n").unwrap(), "b\ny\nb\nx\n");
         assert_eq!(patched("x\nx\n", "@@\n-x\n+y\n*** End of File\n").unwrap(), "x\ny\n");
         assert_eq!(patched("a\nb", "@@\n+c\n").unwrap(), "a\nb\nc");
         assert_eq!(patched("a  \nb\n", "@@ -1,2 +1,2 @@\n a\n-b\n+B\n").unwrap(), "a  \nB\n");

@@ -91,7 +91,8 @@ impl Draft {
         let path = &self.present.path;
         let current = text_of(path, self.content.as_ref())?;
         let known = text_of(path, self.view.as_ref()).unwrap_or_default();
-        let may_fit = !matches!(edit, Edit::Whole { .. }) && self.content.is_some() && self.clash.is_none();
+        let may_fit =
+            self.content.is_some() && self.clash.is_none() && !edit.may_stray(&known.body, &current.body);
         let misfit = match may_fit.then(|| self.edited(edit, &current, true)) {
             Some(Ok(edited)) => {
                 self.content = Some(rewritten(path, &current, &edited)?);

@@ -1,6 +1,9 @@
 //! The edits that tools ask for, applied to text.
 
 use super::to_lf;
+use super::words::is_name;
+
+const SEVERAL_PLACES: &str = "a hunk matches several places: read the file again";
 
 pub enum Edit {
     Replace {
@@ -42,6 +45,30 @@ impl Edit {
             Self::Delete => Ok(String::new()),
         }
     }
+
+    /// Whether a match in `current` could be something else than what the agent meant in `known`: the
+    /// survivor of several places, or a part of a word that has grown, as `3` is of `30`.
+    pub fn may_stray(&self, known: &str, current: &str) -> bool {
+        match self {
+            Self::Replace { old, .. } => {
+                let old = &*to_lf(old);
+                known.find(old) != known.rfind(old)
+                    || (cuts_word(known, old) == Some(false) && cuts_word(current, old) == Some(true))
+            }
+            Self::Patch(hunks) => patch(known, hunks, true).is_err_and(|cause| cause == SEVERAL_PLACES),
+            Self::Whole { .. } | Self::Delete => true,
+        }
+    }
+}
+
+/// Whether the first `part` in `body` begins or ends inside a name or number. `None` if there is none.
+fn cuts_word(body: &str, part: &str) -> Option<bool> {
+    let (before, after) = body.split_once(part)?;
+    let has_decimals = after.strip_prefix('.').is_some_and(|rest| rest.starts_with(char::is_numeric));
+    Some(
+        (before.ends_with(is_name) && part.starts_with(is_name))
+            || (part.ends_with(is_name) && (after.starts_with(is_name) || has_decimals)),
+    )
 }
 
 fn lacks_final_newline(body: &str) -> bool {
@@ -83,12 +110,9 @@ fn patch(body: &str, hunks: &[PatchHunk], strict: bool) -> Result<String, String
             if anchor_line.is_some() && !hunk.at_end { cursor } else { file.len() }
         } else {
             // Models often repeat the anchor as the hunk's first line.
-            let found = find(&file, &old, cursor, hunk.at_end)
-                .or_else(|| find(&file, &old, anchor_line?, hunk.at_end));
+            let found = find(&file, &old, anchor_line.unwrap_or(cursor), hunk.at_end);
             match found.ok_or_else(|| missing(&old))? {
-                (_, false) if strict => {
-                    return Err("a hunk matches several places: read the file again".into());
-                }
+                (_, false) if strict => return Err(SEVERAL_PLACES.into()),
                 (start, _) if strict && file[start..][..old.len()] != old => return Err(missing(&old)),
                 (start, _) => start,
             }

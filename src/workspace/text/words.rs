@@ -1,6 +1,6 @@
 //! What a text says, apart from its layout.
 
-fn is_name(c: char) -> bool {
+pub fn is_name(c: char) -> bool {
     c.is_alphanumeric() || c == '_'
 }
 

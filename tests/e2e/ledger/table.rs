@@ -114,6 +114,34 @@ fn an_edit_whose_text_now_occurs_twice_lands_where_it_was_meant() {
 }
 
 #[test]
+fn an_edit_whose_line_changed_does_not_stray_to_a_like_one() {
+    let functions = |load, save| format!("def load():\n  return {load}\ndef save():\n  return {save}\n");
+    let hunk = patch("*** Update File: f.txt\n@@ def load():\n-  return None\n+  return MINE\n");
+    let Scene { root, project, .. } = &Scene::of(Project::new().file(FILE, functions("None", "None")));
+    root.read(FILE);
+    project.write(FILE, functions("THEIRS", "None"));
+    assert_refused(&root.edit(FILE, "None", "MINE"), &["2 places"]);
+    assert_refused(&root.call("apply_patch", hunk.clone()), &["same lines"]);
+    assert_eq!(project.read(FILE), functions("THEIRS", "None"));
+
+    project.write(FILE, functions("None", "THEIRS"));
+    assert_ok(&root.call("apply_patch", hunk));
+    assert_eq!(project.read(FILE), functions("MINE", "THEIRS"));
+}
+
+#[test]
+fn an_edit_takes_no_part_of_a_word_that_has_grown() {
+    let Scene { root, project, .. } = &scene();
+    for theirs in ["line 30", "line 3.5", "outline 3"] {
+        project.write(FILE, lines(&[(3, theirs)]));
+        assert_refused(&root.edit(FILE, "line 3", "line 5"), &["same lines", theirs]);
+    }
+    project.write(FILE, lines(&[(3, "line 3. THEIRS")]));
+    assert_ok(&root.edit(FILE, "line 3", "MINE"));
+    assert_eq!(project.read(FILE), lines(&[(3, "MINE. THEIRS")]));
+}
+
+#[test]
 fn a_patch_does_not_undo_anothers_indentation() {
     let Scene { root, project, .. } = &scene();
     project.write(FILE, lines(&[(2, "    line 2")]));
