@@ -147,6 +147,8 @@ pub(super) fn close_retried(
             // A refused deletion and the write after it are one rewrite.
             ConflictKind::Refused if conflict.proposed.is_none() => true,
             ConflictKind::Refused if was_informed && conflict.base != conflict.current => true,
+            // It was to make the file.
+            ConflictKind::Refused if conflict.base.is_none() && conflict.current.is_none() => after.is_some(),
             ConflictKind::Refused => overlap(
                 &moved_ranges(&conflict.ranges, db.content(conflict.current)?.as_ref(), before),
                 &changed_lines(before, after),

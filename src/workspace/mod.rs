@@ -20,6 +20,7 @@ mod paths;
 mod prune;
 mod read;
 mod recover;
+mod refuse;
 mod report;
 mod resolve;
 mod text;

@@ -1,5 +1,7 @@
 //! Compares and merges whole versions of a file, where `None` is no file. Nothing here touches the disk.
 
+use std::collections::HashSet;
+
 use super::text::{self, Merge, Side, Text};
 use crate::protocol::{Error, LineRange, Result};
 use crate::store::Blob;
@@ -42,6 +44,14 @@ fn hunks(old: Option<&Blob>, new: Option<&Blob>) -> Vec<(LineRange, usize)> {
 /// The lines of `old` that `new` changes. Empty unless both are text.
 pub(super) fn changed_lines(old: Option<&Blob>, new: Option<&Blob>) -> Vec<LineRange> {
     hunks(old, new).into_iter().map(|(range, _)| range).collect()
+}
+
+/// The lines with words that `file` has and `other` lacks, without their indentation.
+pub(super) fn lines_only_in(file: Option<&Blob>, other: Option<&Blob>) -> HashSet<String> {
+    let [file, other] = [file, other].map(|file| text_of("", file).unwrap_or_default().body);
+    let other: HashSet<&str> = other.lines().map(str::trim).collect();
+    let only = file.lines().map(str::trim).filter(|line| !other.contains(line));
+    only.filter(|line| line.contains(char::is_alphanumeric)).map(String::from).collect()
 }
 
 /// Where lines of `old` are in `new`.

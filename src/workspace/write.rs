@@ -6,10 +6,10 @@ use std::fmt::Write as _;
 use super::commit::{Miss, Write, retry};
 use super::draft::Draft;
 use super::ledger::Ledger;
+use super::refuse::refuse;
 use super::text::Edit;
 use super::{Actor, Workspace, conflict, report};
-use crate::protocol::{Cause, ConflictKind, Error, ErrorKind, Result};
-use crate::store::Db;
+use crate::protocol::{Cause, Error, ErrorKind, Result};
 
 pub struct FileEdit {
     pub path: String,
@@ -122,22 +122,4 @@ impl Ledger<'_> {
         }
         Ok(report.trim_end().into())
     }
-}
-
-/// Stores a conflict for each file that clashes, and tells the model what is in its way.
-fn refuse(db: &Db, actor: &Actor, drafts: &BTreeMap<String, Draft>) -> Result<String> {
-    let mut reports = String::new();
-    for (path, draft @ Draft { present, start, view, clash, .. }) in drafts {
-        let Some(ranges) = clash.clone() else { continue };
-        let sides = [start.content.as_ref(), present.content.as_ref(), view.as_ref()];
-        let authors =
-            [actor.author()].into_iter().chain(start.others(db, actor, present, &ranges)?).collect();
-        reports += &report::refused(
-            draft,
-            &conflict::open(db, path, ConflictKind::Refused, authors, ranges, sides)?,
-        )?;
-    }
-    Ok(format!(
-        "nothing was written.\n{reports}Read the file again and redo your edit on top of the other work, or leave the conflict to the user."
-    ))
 }

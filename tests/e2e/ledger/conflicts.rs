@@ -43,6 +43,33 @@ fn a_move_whose_target_clashes_is_taken_or_left_whole() {
 }
 
 #[test]
+fn lines_that_a_refused_patch_moves_to_another_file_are_kept_until_they_land() {
+    let leaves =
+        |line| format!("*** Update File: f.txt\n@@\n-line 1\n-{line}\n*** Add File: other\n+other\n");
+    for (arrives, was) in [("*** Add File: g\n", ""), ("*** Update File: g\n@@\n g\n", "g\n")] {
+        let moves = |line| patch(&format!("{}{arrives}+  line 1\n+  {line}\n", leaves(line)));
+        for is_retried in [false, true] {
+            let Scene { root, project, client, .. } = &scene();
+            if !was.is_empty() {
+                root.write("g", was);
+            }
+            project.write(FILE, lines(&[(2, "THEIRS")]));
+            assert_refused(&root.call("apply_patch", moves("line 2")), &["conflict 1", "conflict 2"]);
+            assert_fits(&json!(conflicts(client)), json!([{"path": FILE}, {"path": "g"}]));
+            if is_retried {
+                root.read(FILE);
+                assert_ok(&root.call("apply_patch", moves("THEIRS")));
+            } else {
+                client.request("conflict/resolve", choose("proposed"));
+                client.request("conflict/resolve", json!({"conflictId": 2, "choice": "proposed"}));
+                assert_eq!(project.read("g"), format!("{was}  line 1\n  line 2\n"));
+            }
+            assert_no_conflict(client);
+        }
+    }
+}
+
+#[test]
 fn a_conflict_whose_lines_changed_again_is_refreshed() {
     for (line, taken) in [(2, "MINE"), (10, "ALSO")] {
         let Scene { project, client, .. } = &clash();
