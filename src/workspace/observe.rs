@@ -45,6 +45,9 @@ impl Workspace {
     }
 
     pub(super) fn sight(&self, path: &str, writers: Writers) -> Result<Sighting> {
+        if self.is_behind_symlink(path) {
+            return Ok(Sighting { path: path.into(), file: None, packed: None });
+        }
         let file =
             disk::read_beside(&self.root.join(path), writers).map_err(|cause| Error::file(path, cause))?;
         let packed = match file.as_ref().and_then(|file| file.blob.as_ref()) {

@@ -38,6 +38,11 @@ impl Workspace {
         }
     }
 
+    /// Whether a symlink has taken the place of one of a ledger path's folders, so that no file has that path.
+    pub(super) fn is_behind_symlink(&self, path: &str) -> bool {
+        path.match_indices('/').any(|(end, _)| self.root.join(&path[..end]).is_symlink())
+    }
+
     /// `None` outside the workspace, and for a name that is not Unicode.
     pub fn relative(&self, real: &Path) -> Option<String> {
         if self.private.iter().any(|folder| real.starts_with(folder)) {

@@ -164,7 +164,11 @@ impl Scanner {
         let count = files.len();
         let mut files: Vec<(String, i64)> =
             files.into_iter().map(|path| known.remove_entry(&path).unwrap_or((path, 0))).collect();
-        files.extend(known);
+        let unlisted = |(path, stamp): (String, i64)| {
+            let stamp = if stamp != 0 && workspace.is_behind_symlink(&path) { 0 } else { stamp };
+            (path, stamp)
+        };
+        files.extend(known.into_iter().map(unlisted));
         Ok((stale_files(workspace, &files, threads)?, count))
     }
 
@@ -202,8 +206,8 @@ fn record_files(
     even_open: bool,
 ) -> Result<()> {
     // Deletions go last, so that a renamed file is known under its new name by then.
-    let (mut paths, gone): (Vec<_>, Vec<_>) =
-        paths.into_iter().partition(|path| workspace.root.join(path).exists());
+    let exists = |path: &String| workspace.root.join(path).exists() && !workspace.is_behind_symlink(path);
+    let (mut paths, gone): (Vec<_>, Vec<_>) = paths.into_iter().partition(exists);
     paths.extend(gone);
     let (mut paths, mut batch) = (paths.into_iter().peekable(), Batch::default());
     loop {

@@ -206,6 +206,20 @@ fn a_jobs_log_is_still_its_own_after_another_command_has_emptied_it() {
 }
 
 #[test]
+fn undo_deletes_no_moved_folder_that_left_a_symlink_behind() {
+    for project in tiers() {
+        let scene @ Scene { root, project, client, .. } = &Scene::of(project.file("src/a", "a\n"));
+        let work = json!({"threadId": scene.thread});
+        run(root, "mv src lib; ln -s lib src");
+        assert_has(&client.refusal("change/undo", work.clone()).message, &["src/a", "symlink"]);
+        assert_eq!(project.read("lib/a"), "a\n");
+        std::fs::remove_file(project.path("src")).unwrap();
+        client.request("change/undo", work);
+        assert_eq!((project.read("src/a").as_str(), project.exists("lib/a")), ("a\n", false));
+    }
+}
+
+#[test]
 fn undo_does_not_follow_a_symlink_that_took_a_files_place() {
     let scene @ Scene { root, project, client, .. } = &Scene::of(project());
     run(root, "mv f.txt g.txt; ln -s g.txt f.txt");
