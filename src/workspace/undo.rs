@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::commit::{Write, retry};
+use super::disk::NEW_FILE;
 use super::versions::{as_base, merge_files, texts};
 use super::{Workspace, text};
 use crate::protocol::{Author, Cause, Change, ErrorKind, Result, Version};
@@ -53,6 +54,17 @@ fn revert(db: &Db, mut file: Option<Blob>, changes: &[StoredChange]) -> Result<O
     Ok(file)
 }
 
+/// A command that replaces a file, as `mv` does, gives it a default mode. The ledger cannot tell that from
+/// a later `chmod`, so the file is executable if it is in either mode, and as private as in both.
+fn mode_without(mode: u32, StoredChange { change, mode: was, .. }: &StoredChange) -> u32 {
+    if change.cause != Cause::Command || change.before.is_none() || [mode, *was].contains(&NEW_FILE) {
+        return mode;
+    }
+    let private = mode & (was | !0o077);
+    let readers = private & 0o444;
+    private | ((mode | was) & (readers >> 2))
+}
+
 /// Whether an undo that itself still stands has removed the change.
 fn is_undone(db: &Db, change: &StoredChange) -> Result<bool> {
     let (mut undone, mut next) = (false, change.undone_by);
@@ -97,8 +109,8 @@ impl Workspace {
                 }
                 let present = ledger.present(path)?;
                 let after = ledger.read(|db| revert(db, present.content.clone(), changes))?;
-                let mode = if present.disk.is_some() { present.mode } else { changes[0].mode };
-                writes.push(Write { present, after, mode });
+                let write = ledger.write_back(present, after)?;
+                writes.push(Write { mode: changes.iter().fold(write.mode, mode_without), ..write });
             }
             let mark = |db: &Db, undos: &[Change]| {
                 for undo in undos {

@@ -1,5 +1,7 @@
 //! Who wrote what by a command, and taking it back.
 
+use std::os::unix::fs::PermissionsExt;
+
 use super::*;
 
 fn team(scene: &Scene) -> Vec<Puppet> {
@@ -202,6 +204,26 @@ fn a_jobs_log_is_still_its_own_after_another_command_has_emptied_it() {
     }
     for change in changes(client) {
         assert_fits(&change, json!({"authors": [{"agentPath": "/root"}]}));
+    }
+}
+
+#[test]
+fn undo_leaves_a_file_as_executable_and_as_private_as_it_was() {
+    let replace = "sed s/line/LINE/ f.txt > t; chmod 644 t; mv t f.txt";
+    for (before, later, after) in [(0o755, 0o644, 0o755), (0o600, 0o644, 0o600), (0o644, 0o750, 0o750)] {
+        for (project, is_deleted) in tiers().map(|project| (project, false)).chain([(project(), true)]) {
+            let file = project.path(FILE);
+            let chmod = |mode| std::fs::set_permissions(&file, PermissionsExt::from_mode(mode)).unwrap();
+            chmod(before);
+            let scene @ Scene { root, client, .. } = &Scene::of(project);
+            run(root, replace);
+            chmod(later);
+            if is_deleted {
+                assert_ok(&root.call("apply_patch", patch("*** Delete File: f.txt\n")));
+            }
+            client.request("change/undo", json!({"threadId": scene.thread}));
+            assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, after);
+        }
     }
 }
 
