@@ -40,6 +40,7 @@ mod system {
 
     use rustix::fs::{CWD, Mode, OFlags, RenameFlags, renameat_with};
     use rustix::io::Errno;
+    use xattr::FileExt;
 
     use super::*;
 
@@ -66,17 +67,30 @@ mod system {
         [metadata.len(), metadata.ino(), modified, changed]
     }
 
-    /// Gives a new file its mode, and as far as this user may, the owner of the file it replaces.
-    pub fn set_access(file: &File, mode: Option<u32>, replaces: Option<&Metadata>) -> io::Result<()> {
+    /// Gives a new file its mode, and as far as this user may, the owner and attributes of the file it replaces.
+    pub fn set_access(file: &File, mode: Option<u32>, replaces: Option<&File>) -> io::Result<()> {
         if let Some(old) = replaces {
-            let _ = fchown(file, Some(old.uid()), Some(old.gid()))
-                .or_else(|_| fchown(file, None, Some(old.gid())));
+            let (user, group) = old.metadata().map(|old| (old.uid(), old.gid()))?;
+            let _ = fchown(file, Some(user), Some(group)).or_else(|_| fchown(file, None, Some(group)));
+            copy_attributes(old, file);
         }
         match mode {
             Some(mode) if mode != self::mode(&file.metadata()?) => {
                 file.set_permissions(fs::Permissions::from_mode(mode))
             }
             _ => Ok(()),
+        }
+    }
+
+    /// Linux's ACLs are among them. The mode alone would give a file's group all that its ACL gives to anyone.
+    fn copy_attributes(from: &File, to: &File) {
+        let names = [from, to].into_iter().flat_map(FileExt::list_xattr).flatten();
+        for name in names {
+            let _ = match from.get_xattr(&name) {
+                Ok(Some(value)) => to.set_xattr(&name, &value),
+                // The folder's default, which the old file did not have.
+                _ => to.remove_xattr(&name),
+            };
         }
     }
 
@@ -126,7 +140,7 @@ mod system {
         [metadata.len(), changed_at(metadata).0 as u64, created.0 as u64, 0]
     }
 
-    pub fn set_access(_: &File, _: Option<u32>, _: Option<&Metadata>) -> io::Result<()> {
+    pub fn set_access(_: &File, _: Option<u32>, _: Option<&File>) -> io::Result<()> {
         Ok(())
     }
 

@@ -155,7 +155,7 @@ pub fn replace(path: &Path, expected: Option<&Blob>, new: Option<&Blob>, mode: u
         opened => opened?,
     };
     if let Some(new) = new {
-        temp.stage(new, mode, Some(&old.metadata()?))?;
+        temp.stage(new, mode, Some(&old))?;
     }
     let Some(writers) = WriterWatch::start(&old) else { return Ok(false) };
     let holds = |file: &Path, blob: &Blob| {
@@ -194,7 +194,7 @@ pub fn replace(path: &Path, expected: Option<&Blob>, new: Option<&Blob>, mode: u
 struct Temp(PathBuf);
 
 impl Temp {
-    fn stage(&self, content: &Blob, mode: u32, replaces: Option<&Metadata>) -> io::Result<()> {
+    fn stage(&self, content: &Blob, mode: u32, replaces: Option<&File>) -> io::Result<()> {
         let _ = fs::remove_file(&self.0);
         let mut file = File::create_new(&self.0)?;
         os::set_access(&file, Some(mode).filter(|&mode| mode != NEW_FILE), replaces)?;
