@@ -20,6 +20,8 @@ pub(super) struct Draft {
     pub mode: u32,
     /// What the agent itself last deleted here: creating the file again is a rewrite of that.
     pub deleted: Option<Blob>,
+    /// The path that it had before these edits, if they move it here.
+    pub moved_from: Option<String>,
     /// Set once an edit cannot be merged. Empty when the whole file clashes.
     pub clash: Option<Vec<LineRange>>,
 }
@@ -54,6 +56,7 @@ impl Draft {
     pub fn take_from(&mut self, source: &mut Self) {
         (self.content, self.view) = (source.content.take(), source.view.take());
         (self.mode, self.is_known) = (source.mode, true);
+        self.moved_from = source.moved_from.take().or_else(|| Some(source.present.path.clone()));
     }
 
     /// Turns a write that the editor declined into a clash with the buffer as it is.
@@ -77,9 +80,11 @@ impl Draft {
 
     fn edit_at_base(&mut self, edit: &Edit) -> Result<()> {
         let path = &self.present.path;
-        let old = match &self.content {
-            Some(file) => text_of(path, Some(file))?,
-            None => text_of(path, self.deleted.as_ref()).unwrap_or_default(),
+        let old = match (&self.content, &self.deleted, edit) {
+            (Some(file), ..) => text_of(path, Some(file))?,
+            // A new file has the line ends and BOM that it is given.
+            (None, None, Edit::Whole { text, .. }) => Text::decode(text.as_bytes()).unwrap_or_default(),
+            (None, deleted, _) => text_of(path, deleted.as_ref()).unwrap_or_default(),
         };
         self.content = Some(rewritten(path, &old, &self.edited(edit, &old, false)?)?);
         self.view = self.content.clone();

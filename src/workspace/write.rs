@@ -84,7 +84,7 @@ impl Ledger<'_> {
         }
         let is_known = start.is_known || self.is_reading(actor, &path);
         let (content, view) = (present.content.clone(), start.content.clone());
-        Ok(Draft { present, start, content, view, is_known, mode, deleted, clash: None })
+        Ok(Draft { present, start, content, view, is_known, mode, deleted, moved_from: None, clash: None })
     }
 
     fn land(&self, actor: &Actor, drafts: &BTreeMap<String, Draft>) -> Result<String, Miss> {
@@ -110,6 +110,10 @@ impl Ledger<'_> {
                         was_informed,
                     )?;
                     draft.start.move_to(db, actor, path, draft.view.as_ref(), draft.content.as_ref())?;
+                    if let Some(source) = &draft.moved_from {
+                        let unread = db.unread_lines(actor.thread, source)?;
+                        db.set_unread_lines(actor.thread, path, unread.as_ref())?;
+                    }
                 }
                 Ok(())
             },

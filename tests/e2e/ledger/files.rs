@@ -76,6 +76,40 @@ fn the_mode_survives_an_edit_a_move_and_a_deletion() {
     assert_eq!(mode("g"), 0o750);
 }
 
+/// Linux's form of an ACL that lets the owner write, user 1234 read, and the group and others do nothing.
+#[cfg(target_os = "linux")]
+fn acl() -> Vec<u8> {
+    let entries =
+        [(1, 6, u32::MAX), (2, 4, 1234), (4, 0, u32::MAX), (0x10, 4, u32::MAX), (0x20, 0, u32::MAX)];
+    let words = entries.into_iter().flat_map(|(tag, rights, id)| [tag | rights << 16, id]);
+    [2].into_iter().chain(words).flat_map(u32::to_le_bytes).collect()
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_edit_opens_a_file_to_nobody_new() {
+    const ACL: &str = "system.posix_acl_access";
+    let Scene { root, project, .. } = &Scene::of(project().file("plain", "x\n"));
+    xattr::set(project.path(FILE), ACL, &acl()).unwrap();
+    xattr::set(project.path(FILE), "user.tag", b"kept").unwrap();
+    set_line(root, 2, "MINE");
+    assert_eq!(xattr::get(project.path(FILE), ACL).unwrap(), Some(acl()));
+    assert_eq!(xattr::get(project.path(FILE), "user.tag").unwrap().unwrap(), b"kept");
+
+    xattr::set(&project.workspace, "system.posix_acl_default", &acl()).unwrap();
+    assert_ok(&root.edit("plain", "x", "y"));
+    assert_eq!(xattr::get(project.path("plain"), ACL).unwrap(), None);
+}
+
+#[test]
+fn a_new_file_has_the_line_ends_and_bom_that_it_was_given() {
+    let Scene { root, project, .. } = &Scene::new();
+    for (path, content) in [("run.bat", "a\r\nb\r\n"), ("table.csv", "\u{FEFF}a\nb\r\nc")] {
+        assert_ok(&root.write(path, content));
+        assert_eq!(project.read(path), content);
+    }
+}
+
 #[test]
 fn a_symlink_and_its_target_are_one_file() {
     let Scene { root, project, client, .. } = &scene();

@@ -144,6 +144,14 @@ fn a_rewrite_that_would_drop_lines_never_shown_is_refused_until_they_are_read() 
 }
 
 #[test]
+fn lines_never_shown_stay_so_when_a_patch_moves_their_file() {
+    let Scene { root, .. } = &Scene::of(project());
+    root.call("read_file", json!({"path": FILE, "limit": 10}));
+    assert_ok(&root.call("apply_patch", patch("*** Update File: f.txt\n*** Move to: g\n")));
+    assert_refused(&root.write("g", &numbered_lines(10)), &["not read", "from line 11"]);
+}
+
+#[test]
 fn a_reading_command_does_not_vouch_for_a_write_made_in_the_same_response() {
     let Scene { root, project, .. } = &scene();
     project.write(FILE, lines(&[(2, "THEIRS")]));
