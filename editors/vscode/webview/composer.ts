@@ -2,12 +2,12 @@
 import type { ChatState, Draft } from "../src/chat/messages";
 import type { Image } from "../src/protocol";
 import { isActive, lastName } from "../src/text";
-import { button, drawn, el, fill, host, icon, labelled, picture } from "./dom";
+import { button, drawn, el, fill, host, icon, labelled, picture, saved } from "./dom";
 
 export const input = Object.assign(el("textarea"), {
   ariaLabel: "Message",
   rows: 2,
-  value: host.getState()?.text ?? "",
+  value: saved.text,
 });
 const error = Object.assign(el("p", "problem"), { role: "alert" });
 const files = el("span", "chips");
@@ -18,7 +18,7 @@ export const composer = el("footer", "", error, el("div", "box", files, pictures
 composer.hidden = true;
 
 let images: Image[] = [];
-const switches = host.getState()?.switches ?? { withEditor: true, readOnly: false };
+const switches = saved.switches ?? { withEditor: true, readOnly: false };
 /** What is on its way to the server. Anything added meanwhile stays for the next message. */
 let sending: Pick<Draft, "text" | "images"> | undefined;
 

@@ -4,16 +4,19 @@ import type { Draft, FromChat } from "../src/chat/messages";
 /** What outlives the page. It is stored at every key, so the extension keeps the images instead. */
 interface Saved {
   text: string;
-  switches: Pick<Draft, "withEditor" | "readOnly">;
+  switches?: Pick<Draft, "withEditor" | "readOnly">;
 }
 
 declare function acquireVsCodeApi(): {
   postMessage(message: FromChat): void;
-  getState(): Saved | undefined;
+  /** A string is a text that was stored with no switches. */
+  getState(): Saved | string | undefined;
   setState(saved: Saved): void;
 };
 
 export const host = acquireVsCodeApi();
+const state = host.getState() ?? "";
+export const saved: Saved = typeof state === "string" ? { text: state } : state;
 
 export type Child = Node | string | false | null | undefined;
 

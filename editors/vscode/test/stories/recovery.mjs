@@ -79,6 +79,15 @@ export const recovery = {
     assert.deepEqual(await draft(), ["", 0, "false"]);
   },
 
+  async "a draft that was stored as text alone comes back"(world) {
+    const box = world.editor.chat.getByRole("textbox");
+    const frame = world.page.frameLocator("iframe.webview.ready").locator("body");
+    await frame.evaluate(() => globalThis.__vscode_post_message__("do-update-state", '"Half a thought"'));
+    await hideAndShow(world);
+    assert.equal(await box.inputValue(), "Half a thought");
+    await box.fill("");
+  },
+
   async "a second message starts no thread while the first is on its way, even in a chat that was hidden"(
     world,
   ) {
