@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
@@ -16,6 +17,8 @@ use crate::repository::git_folder;
 
 /// In a git folder: what git runs, and what tells it where its config is.
 const IN_GIT_FOLDER: [&str; 4] = ["hooks", "config", "config.worktree", "commondir"];
+const MODULES: &str = ".git/modules";
+const WORK_TREES: &str = ".git/worktrees";
 const MAX_DEPTH: usize = 8;
 
 #[derive(Clone, PartialEq)]
@@ -41,6 +44,8 @@ pub(super) struct Snapshot {
     all: Snapshots,
     /// The paths for mounts to guard.
     pub mounted: Vec<PathBuf>,
+    /// Whether the command is known to have written nothing where submodules' repositories are.
+    spared_modules: Arc<AtomicBool>,
 }
 
 fn protected_paths(root: &Path) -> Vec<PathBuf> {
@@ -84,11 +89,30 @@ impl Snapshots {
         ));
         running.retain(|nodes| nodes.strong_count() > 0);
         running.push(Arc::downgrade(&nodes));
-        Snapshot { root: root.into(), nodes, all: self.clone(), mounted }
+        Snapshot { root: root.into(), nodes, all: self.clone(), mounted, spared_modules: Arc::default() }
     }
 }
 
 impl Snapshot {
+    /// For a supervisor to call with each path that the command writes.
+    pub fn witness(&self) -> impl Fn(&Path) + Send + use<> {
+        let (modules, is_spared) = (self.root.join(MODULES), self.spared_modules.clone());
+        is_spared.store(true, Ordering::Relaxed);
+        move |written| {
+            is_spared.fetch_and(!written.starts_with(&modules), Ordering::Relaxed);
+        }
+    }
+
+    /// Whether a new path belongs to a work tree that was added, or to a submodule that the user added. A
+    /// command that gets past the supervisor gains no more than with a nested repository in the work tree.
+    fn may_stay(&self, new: &Path) -> bool {
+        let is_of_work_tree = new.ends_with("commondir")
+            && new.ancestors().nth(2) == Some(&self.root.join(WORK_TREES))
+            && matches!(read(new, 0), Some(Node::File(bytes, _)) if bytes == b"../..\n");
+        is_of_work_tree
+            || (self.spared_modules.load(Ordering::Relaxed) && new.starts_with(self.root.join(MODULES)))
+    }
+
     /// Returns a line for the model on each path that had changed.
     pub fn put_back(self, state: &Path) -> Vec<String> {
         let running = self.all.0.lock();
@@ -97,7 +121,9 @@ impl Snapshot {
         let later = running.iter().skip_while(|other| other.as_ptr() != Arc::as_ptr(&self.nodes)).skip(1);
         later.filter_map(Weak::upgrade).for_each(|other| other.lock().clone_from(&nodes));
         for new in protected_paths(&self.root).into_iter().filter(|path| !self.mounted.contains(path)) {
-            nodes.entry(new).or_default();
+            if !self.may_stay(&new) {
+                nodes.entry(new).or_default();
+            }
         }
         let aside = state.join("set-aside").join(Timestamp::now().0.to_string());
         let mut lines = Vec::new();

@@ -73,8 +73,11 @@ impl Shell {
             None
         };
         if let Some(writes) = writes.clone().filter(|_| is_supervised) {
-            let workspace = self.workspace.clone();
-            launch.supervisor = Some(Box::new(move |write| workspace.before_write(&writes, &write)));
+            let (workspace, witness) = (self.workspace.clone(), snapshot.as_ref().map(Snapshot::witness));
+            launch.supervisor = Some(Box::new(move |write| {
+                witness.iter().for_each(|witness| witness(&write.path));
+                workspace.before_write(&writes, &write);
+            }));
         }
         let job = self.jobs.add(actor.thread, is_sandboxed, cancel.child_token(), writes);
         let (shell, running) = (self.clone(), job.clone());

@@ -77,6 +77,32 @@ fn a_command_that_overlaps_another_does_not_bring_back_what_that_one_planted() {
 }
 
 #[test]
+fn a_work_tree_and_a_submodule_that_the_user_adds_during_a_command_stay_whole() {
+    let Scene { root, project, .. } = &Scene::of(committed(project()));
+    let id = start_job(root, "echo READY; read");
+    git(project, "worktree add -q ../hotfix");
+    git(project, "-c protocol.file.allow=always submodule -q add ./ lib");
+    assert!(!root.call("shell_job", json!({"id": id, "stop": true})).contains(".git/worktrees"));
+    git(project, "-C ../hotfix status");
+    git(project, "-C lib remote get-url origin");
+}
+
+#[test]
+fn a_command_plants_nothing_in_a_new_work_tree_or_submodule() {
+    for machine in machines::all() {
+        let Scene { root, project, .. } = &machine.scene(committed(project()));
+        for (folder, file) in
+            [("worktrees/w", "commondir"), ("worktrees/w", "config.worktree"), ("modules/m", "config")]
+        {
+            let plant =
+                format!("mkdir -p .git/{folder}; cd .git/{folder}; touch HEAD; echo ../../x > {file}");
+            assert_has(&run(root, &plant), &["put back"]);
+            assert!(!project.exists(&format!(".git/{folder}/{file}")));
+        }
+    }
+}
+
+#[test]
 fn looking_for_work_at_risk_runs_no_filter_outside_the_sandbox() {
     let Scene { root, project, .. } = &machines::NO_NAMESPACES.scene(committed(project()));
     let filter = "git config filter.x.clean 'touch ~/escaped; cat'; echo '* filter=x' > .gitattributes";
