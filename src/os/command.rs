@@ -19,7 +19,7 @@ pub struct Features {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Bounds {
     pub writable: Vec<PathBuf>,
-    /// Not writable even inside a writable folder.
+    /// Not writable even inside a writable folder, except for the writable folders in them.
     pub read_only: Vec<PathBuf>,
     /// Like `read_only`, but only with namespaces. The folders above them cannot be renamed.
     pub protected: Vec<PathBuf>,

@@ -6,13 +6,16 @@ use super::Shell;
 use crate::os::{Bounds, Launch};
 use crate::protocol::{Error, ErrorKind, Result};
 
+/// What a command may write in the workspace.
+pub(super) enum Access {
+    None,
+    /// For programs that are known only to read. Git LFS stores a file even to compare it.
+    Caches,
+    AllBut(Vec<PathBuf>),
+}
+
 impl Shell {
-    pub(super) fn confine(
-        &self,
-        launch: &mut Launch,
-        may_write: bool,
-        protected: Vec<PathBuf>,
-    ) -> Result<()> {
+    pub(super) fn confine(&self, launch: &mut Launch, access: Access) -> Result<()> {
         let root = self.workspace.root().to_owned();
         let shared_temp = std::env::temp_dir();
         let shared_temp =
@@ -20,14 +23,18 @@ impl Shell {
         let hidden = self.workspace.hidden_paths().iter().filter(|path| path.exists()).cloned().collect();
         let mut bounds = Bounds {
             writable: vec![shared_temp.clone()],
-            protected,
             hidden,
             network: self.config.shell.network,
             ..Bounds::default()
         };
         // Python's locks and much else live here.
         bounds.writable.extend(Path::new("/dev/shm").canonicalize());
-        if may_write {
+        if matches!(access, Access::Caches) {
+            let cache = root.join(".git/lfs");
+            bounds.writable.extend(cache.canonicalize().ok().filter(|real| *real == cache));
+        }
+        if let Access::AllBut(protected) = access {
+            bounds.protected = protected;
             bounds.writable.push(root);
             for folder in &self.config.shell.writable {
                 bounds.writable.extend(

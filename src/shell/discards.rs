@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::io::AsyncReadExt;
 
+use super::bounds::Access;
 use super::policy::Discard;
 use super::{Script, Shell};
 use crate::os::Process;
@@ -38,7 +39,7 @@ impl Shell {
         let mut launch =
             self.launch(format!("{STATUS} --untracked-files={untracked} -- {paths}"), folder.into());
         if self.features().await?.sandbox.is_ok() {
-            self.confine(&mut launch, false, Vec::new())?;
+            self.confine(&mut launch, Access::Caches)?;
         }
         let failed = |cause| Error::file("git status", cause);
         let (mut process, mut pipes) = Process::spawn(launch).map_err(failed)?;

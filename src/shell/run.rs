@@ -8,6 +8,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::ChildStdout;
 use tokio_util::sync::CancellationToken;
 
+use super::bounds::Access;
 use super::job::MAX_JOBS_PER_THREAD;
 use super::protected::Snapshot;
 use super::{Ending, Job, Report, Script, Shell};
@@ -56,8 +57,12 @@ impl Shell {
         let snapshot =
             (is_sandboxed && may_write).then(|| self.snapshots.take(self.workspace.root(), has_mounts));
         if is_sandboxed {
-            let mounted = snapshot.iter().flat_map(|snapshot| snapshot.mounted.clone()).collect();
-            self.confine(&mut launch, may_write, mounted)?;
+            let access = match &snapshot {
+                Some(snapshot) => Access::AllBut(snapshot.mounted.clone()),
+                None if script.is_read_only => Access::Caches,
+                None => Access::None,
+            };
+            self.confine(&mut launch, access)?;
         }
         let plan = CommandPlan {
             actor: actor.clone(),

@@ -115,6 +115,14 @@ impl Namespaces {
             mount_bind_recursive(path, path)?;
             set_read_only(path, true, libc::AT_RECURSIVE)?;
         }
+        for folder in &bounds.writable {
+            if folder
+                .parent()
+                .is_some_and(|parent| bounds.read_only.iter().any(|path| parent.starts_with(path)))
+            {
+                let _ = set_read_only(folder, false, 0);
+            }
+        }
         for path in &bounds.hidden {
             match path.metadata() {
                 Ok(metadata) if metadata.is_dir() => {

@@ -112,6 +112,24 @@ fn looking_for_work_at_risk_runs_no_filter_outside_the_sandbox() {
 }
 
 #[test]
+fn git_compares_files_whose_filter_writes_to_the_lfs_folder() {
+    for machine in machines::all() {
+        let project = committed(project().file(".gitattributes", "* filter=lfs\n"));
+        let filter = "[filter \"lfs\"]\nrequired\nsmudge = cat\nclean = touch .git/lfs/seen && cat\n";
+        project.write(".git/config", project.read(".git/config") + filter);
+        let project = project.file(".git/lfs/object", "").file(FILE, lines(&[(2, "USER 2")]));
+        let scene @ Scene { root, client, project, .. } = &machine.scene(project);
+        assert_has(&run(root, "git diff"), &["+USER 2"]);
+        root.begin("shell", json!({"command": "git reset --hard"}));
+        client.question("approval/request").answer(json!({"decision": "deny"}));
+        assert_refused(&root.output(), &[]);
+        let explorer = spawn_with(scene, root, "e", json!({"agent_type": "explorer"}));
+        assert_refused(&sh(&explorer, "rm .git/lfs/object"), &[]);
+        assert!(project.exists(".git/lfs/object"));
+    }
+}
+
+#[test]
 fn a_command_finds_no_key() {
     for machine in machines::all() {
         let project = project().config("providers.responses.api_key_env = 'OWN_KEY'");
