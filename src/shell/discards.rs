@@ -19,25 +19,35 @@ const STATUS_TIMEOUT: Duration = Duration::from_secs(30);
 impl Shell {
     /// Where git cannot tell, nothing is listed, and the check after the command is what protects the work.
     pub async fn work_at_risk(&self, actor: &Actor, script: &Script, folder: &Path) -> Result<AtRisk> {
-        let mut changed = Vec::new();
+        let (mut changed, mut ignored) = (Vec::new(), Vec::new());
         for discard in &script.discards {
-            changed.extend(self.changed_files(folder, discard).await?);
+            for entry in self.status(folder, discard).await?.split(|&byte| byte == 0) {
+                match str::from_utf8(entry).ok().and_then(|entry| entry.split_at_checked(3)) {
+                    Some(("!! ", path)) => ignored.push(path.to_owned()),
+                    Some(("?? ", path)) if discard.untracked => changed.push(path.to_owned()),
+                    Some((_, path)) if discard.tracked => changed.push(path.to_owned()),
+                    _ => {}
+                }
+            }
         }
-        if changed.is_empty() {
+        if changed.is_empty() && ignored.is_empty() {
             return Ok(AtRisk::default());
         }
         let (actor, folder) = (actor.clone(), folder.to_owned());
-        self.workspace.run(move |workspace| workspace.work_at_risk(&actor, &folder, &changed)).await
+        self.workspace.run(move |workspace| workspace.work_at_risk(&actor, &folder, &changed, ignored)).await
     }
 
     /// `git status` runs the filters in the repository's config, which a command may have written,
     /// so it is confined like a command.
-    async fn changed_files(&self, folder: &Path, discard: &Discard) -> Result<Vec<String>> {
-        let untracked = if discard.untracked { "all" } else { "no" };
+    async fn status(&self, folder: &Path, discard: &Discard) -> Result<Vec<u8>> {
+        let untracked = if discard.untracked || discard.ignored { "all" } else { "no" };
+        let ignored = if discard.ignored { "matching" } else { "no" };
         let paths = shlex::try_join(discard.pathspecs.iter().map(String::as_str))
             .map_err(|cause| Error::invalid(cause.to_string()))?;
-        let mut launch =
-            self.launch(format!("{STATUS} --untracked-files={untracked} -- {paths}"), folder.into());
+        let mut launch = self.launch(
+            format!("{STATUS} --untracked-files={untracked} --ignored={ignored} -- {paths}"),
+            folder.into(),
+        );
         if self.features().await?.sandbox.is_ok() {
             self.confine(&mut launch, Access::Caches)?;
         }
@@ -49,12 +59,6 @@ impl Shell {
             pipes.output.read_to_end(&mut listing)
         )
         .map_err(failed)?;
-        let entries = listing
-            .split(|&byte| byte == 0)
-            .filter_map(|entry| str::from_utf8(entry).ok()?.split_at_checked(3));
-        Ok(entries
-            .filter(|(state, _)| discard.tracked || *state == "?? ")
-            .map(|(_, path)| path.into())
-            .collect())
+        Ok(listing)
     }
 }

@@ -9,6 +9,7 @@ const EVERYTHING: &str = ":/";
 pub struct Discard {
     pub tracked: bool,
     pub untracked: bool,
+    pub ignored: bool,
     pub pathspecs: Vec<String>,
 }
 
@@ -40,7 +41,7 @@ pub(super) fn discard(mut arguments: &[Word], mut is_elsewhere: bool) -> Option<
     let (tracked, untracked, mut pathspecs) = match command.text.as_str() {
         "reset" if options().any(|option| option == "--hard") => (true, false, everything),
         "checkout" | "switch"
-            if separator.is_none()
+            if (separator.is_none() || operands.is_empty())
                 && (has("--force", 'f') || options().any(|option| option == "--discard-changes")) =>
         {
             (true, false, everything)
@@ -53,7 +54,9 @@ pub(super) fn discard(mut arguments: &[Word], mut is_elsewhere: bool) -> Option<
         }
         "restore" if has("--worktree", 'W') || !has("--staged", 'S') => (true, false, paths()),
         "clean" if !has("--dry-run", 'n') => {
-            (false, true, if operands.is_empty() { vec![".".into()] } else { paths() })
+            // The pattern of `-e` would pass for a path.
+            let is_whole = operands.is_empty() || has("--exclude", 'e');
+            (false, !has("-X", 'X'), if is_whole { vec![".".into()] } else { paths() })
         }
         "stash"
             if arguments.first().is_none_or(|word| {
@@ -74,5 +77,10 @@ pub(super) fn discard(mut arguments: &[Word], mut is_elsewhere: bool) -> Option<
             && matches!(&pathspecs[..], [name] if name != "." && name != EVERYTHING);
         pathspecs = if may_be_a_branch { return None } else { vec![EVERYTHING.into()] };
     }
-    Some(Discard { tracked, untracked, pathspecs })
+    let ignored = match command.text.as_str() {
+        "clean" => has("-x", 'x') || has("-X", 'X'),
+        "stash" => has("--all", 'a'),
+        _ => false,
+    };
+    Some(Discard { tracked, untracked, ignored, pathspecs })
 }

@@ -230,10 +230,9 @@ mod tests {
     #[test]
     fn git_commands_that_discard_are_found_with_their_paths() {
         let found = |text| {
-            parse(text)
-                .discards
-                .pop()
-                .map(|Discard { tracked, untracked, pathspecs }| (tracked, untracked, pathspecs.join(" ")))
+            parse(text).discards.pop().map(|Discard { tracked, untracked, pathspecs, .. }| {
+                (tracked, untracked, pathspecs.join(" "))
+            })
         };
         let expect = |tracked, untracked, paths: &str| Some((tracked, untracked, paths.to_owned()));
         assert_eq!(found("make && git reset --hard HEAD~1"), expect(true, false, ":/"));
@@ -243,6 +242,8 @@ mod tests {
         assert_eq!(found("git -C src restore \"$file\""), expect(true, false, ":/"));
         assert_eq!(found("git stash -u"), expect(true, true, ":/"));
         assert_eq!(found("git clean -fd"), expect(false, true, "."));
+        assert_eq!(found("git clean -fd -e keep"), expect(false, true, "."));
+        assert_eq!(found("git checkout -f HEAD --"), expect(true, false, ":/"));
         for text in [
             "git stash list",
             "git stash pop",

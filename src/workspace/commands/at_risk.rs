@@ -11,33 +11,47 @@ use crate::workspace::{Actor, Workspace, disk};
 
 const MAX_NAMED_FILES: usize = 20;
 
-/// By path: the version that is at risk, and the names of its authors.
 #[derive(Default)]
-pub struct AtRisk(BTreeMap<String, (Version, String)>);
+pub struct AtRisk {
+    /// By path: the version that is at risk, and the names of its authors.
+    files: BTreeMap<String, (Version, String)>,
+    /// Ignored files and folders. The ledger cannot tell whose they are, and may not have them.
+    ignored: Vec<String>,
+}
 
 impl AtRisk {
     pub fn describe(&self) -> Option<String> {
-        let mut files: Vec<String> = self
-            .0
-            .iter()
-            .take(MAX_NAMED_FILES)
-            .map(|(path, (_, authors))| format!("{path} (by {authors})"))
-            .collect();
-        files.extend(
-            (self.0.len() > files.len()).then(|| format!("{} more files", self.0.len() - MAX_NAMED_FILES)),
-        );
-        (!files.is_empty()).then(|| format!("it would discard uncommitted work in {}", files.join(", ")))
+        let files = self.files.iter().map(|(path, (_, authors))| format!("{path} (by {authors})"));
+        let reasons = [
+            listed(files).map(|files| format!("it would discard uncommitted work in {files}")),
+            listed(self.ignored.iter().cloned()).map(|paths| {
+                format!("it would remove what git ignores, which undo may not bring back: {paths}")
+            }),
+        ];
+        reasons.into_iter().flatten().reduce(|first, second| format!("{first}, and {second}"))
     }
 
     /// By path.
     pub fn versions(&self) -> BTreeMap<String, Version> {
-        self.0.iter().map(|(path, (version, _))| (path.clone(), *version)).collect()
+        self.files.iter().map(|(path, (version, _))| (path.clone(), *version)).collect()
     }
 }
 
+fn listed(files: impl ExactSizeIterator<Item = String>) -> Option<String> {
+    let more = files.len().saturating_sub(MAX_NAMED_FILES);
+    let named = files.take(MAX_NAMED_FILES).chain((more > 0).then(|| format!("{more} more files")));
+    named.reduce(|list, next| format!("{list}, {next}"))
+}
+
 impl Workspace {
-    /// `changed` are files as `git status` names them when it is run in `folder`.
-    pub fn work_at_risk(&self, actor: &Actor, folder: &Path, changed: &[String]) -> Result<AtRisk> {
+    /// `changed` and `ignored` are files as `git status` names them when it is run in `folder`.
+    pub fn work_at_risk(
+        &self,
+        actor: &Actor,
+        folder: &Path,
+        changed: &[String],
+        ignored: Vec<String>,
+    ) -> Result<AtRisk> {
         self.sync()?;
         let mut at_risk = BTreeMap::new();
         let Some(top) = work_tree(folder) else { return Ok(AtRisk::default()) };
@@ -55,6 +69,6 @@ impl Workspace {
                 at_risk.insert(path, (on_disk.version, Author::names(others, " and ")));
             }
         }
-        Ok(AtRisk(at_risk))
+        Ok(AtRisk { files: at_risk, ignored })
     }
 }

@@ -34,6 +34,25 @@ fn a_discard_asks_by_name_and_what_was_approved_stays_discarded_and_restorable()
 }
 
 #[test]
+fn a_clean_of_ignored_files_asks_by_name() {
+    let project =
+        committed(project().config("shell.sandbox = 'workspace'").file(".gitignore", ".env\ndata/\n"));
+    let Scene { root, project, client, .. } =
+        &Scene::of(project.file(".env", "KEY\n").file("data/db", "rows\n").file("new", "USER\n"));
+    for (command, names_new) in [("git clean -fdx", true), ("git clean -fdX", false), ("git stash -a", true)]
+    {
+        root.begin("shell", json!({"command": command}));
+        let question = client.question("approval/request");
+        let reason = text(&question.params["reason"]);
+        assert_has(reason, &["git ignores", ".env, data/"]);
+        assert_eq!(reason.contains("new (by the user)"), names_new);
+        question.answer(json!({"decision": "deny"}));
+        assert_refused(&root.output(), &[]);
+    }
+    assert_eq!(project.read("data/db"), "rows\n");
+}
+
+#[test]
 fn an_approved_discard_stands_when_a_crash_cuts_its_command_short() {
     let (mut scene, _) = uncommitted_work(project());
     scene.root.begin("shell", json!({"command": "git checkout -q -- other; sleep 60"}));
