@@ -3,6 +3,7 @@
 mod approvals;
 mod bounds;
 mod discards;
+mod hint;
 mod job;
 mod output;
 mod policy;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use approvals::Approvals;
+pub use hint::sandbox_hint;
 pub use job::{Ending, Job, Jobs, Report};
 pub use output::Output;
 pub use policy::{Script, ShownLines};

@@ -11,7 +11,7 @@ use super::ask::not_run;
 use super::{Call, Effect, Tool, tool};
 use crate::config::Sandbox;
 use crate::protocol::{Error, ErrorKind, Result};
-use crate::shell::{Ending, Job, Report, Request, Script};
+use crate::shell::{Ending, Job, Report, Request, Script, sandbox_hint};
 use crate::workspace::AtRisk;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -22,22 +22,6 @@ const DEFAULT_WAIT: Duration = Duration::from_secs(10);
 const FIRST_LOOK: Duration = Duration::from_millis(250);
 /// Linux allows one argument 128 KiB.
 const MAX_COMMAND_BYTES: usize = 127 << 10;
-/// What programs say when the sandbox is in their way.
-const SIGNS_OF_THE_SANDBOX: [&str; 13] = [
-    "permission denied",
-    "read-only file system",
-    "operation not permitted",
-    "resource busy",
-    "network is unreachable",
-    "resolve host",
-    "name resolution",
-    "connection refused",
-    "connect to server",
-    "eacces",
-    "erofs",
-    "eperm",
-    "eai_again",
-];
 
 /// Run a bash command and return its output. It can write only the workspace and the temp folder,
 /// and has no network. Whatever it starts ends with it.
@@ -229,10 +213,8 @@ async fn attend(ShellJob { id, input, close_input, stop, wait_ms }: ShellJob, ca
 }
 
 fn describe(job: &Job, Report { ending, output, mut notes }: Report) -> Result<String> {
-    let lower = output.to_lowercase();
-    let looks_blocked = SIGNS_OF_THE_SANDBOX.iter().any(|sign| lower.contains(sign));
-    if job.is_sandboxed && looks_blocked && matches!(ending, Some(Ending::Exited(1..))) {
-        notes.push("The sandbox may have blocked this: it bars the network, credentials, git's hooks and config, and writes outside the workspace and the temp folder. If the task needs that, run it again with unsandboxed: true, which asks the user.".into());
+    if let Some(Ending::Exited(code)) = ending.as_ref().filter(|_| job.is_sandboxed) {
+        notes.extend(sandbox_hint(&output, *code != 0, job.may_write()).map(String::from));
     }
     if ending.is_none() {
         notes.push(format!("Job {} is running.", job.id));

@@ -50,6 +50,15 @@ fn a_command_writes_only_the_workspace_and_the_temp_folder() {
 }
 
 #[test]
+fn the_sandbox_is_named_behind_a_pipe_too_but_not_for_a_file_that_is_shown() {
+    let Scene { root, .. } =
+        &Scene::of(project().file("log", "connect ECONNREFUSED\n").file("old", "Read-only file system\n"));
+    assert_has(&sh(root, "cat log; exit 1"), &["unsandboxed: true", "localhost"]);
+    assert_has(&run(root, "sh -c 'cat old; exit 1' | tail"), &["unsandboxed: true"]);
+    assert!(!run(root, "cat log old").contains("sandbox"));
+}
+
+#[test]
 fn a_command_leaves_nothing_that_would_run_later() {
     for machine in machines::all() {
         let Scene { root, project, .. } = &machine.scene(committed(project()));
