@@ -75,7 +75,9 @@ impl Connection {
             Ok(_) => return Err("it wants input or runs the call as a task, and warpweft has neither".into()),
             Err(failure) => failure,
         };
-        self.is_suspect.fetch_or(!matches!(failure, Failure::Answered(_)), Ordering::Relaxed);
+        // An HTTP server that has lost the session should answer 404, but many answer 400 and say so.
+        let is_sound = matches!(&failure, Failure::Answered(cause) if self.child.is_some() || !cause.to_lowercase().contains("session"));
+        self.is_suspect.fetch_or(!is_sound, Ordering::Relaxed);
         Err(failure.explain(self.child.as_deref()).await)
     }
 }

@@ -7,6 +7,7 @@ mod call;
 mod connection;
 mod http;
 mod offer;
+mod schema;
 mod server;
 mod stdio;
 

@@ -8,9 +8,12 @@ use bytes::Bytes;
 use futures_util::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use rmcp::RoleClient;
-use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::model::{ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::sink_stream::SinkStreamTransport;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
 use tokio::io::AsyncReadExt;
 use tokio::process::ChildStderr;
 use tokio::sync::SetOnce;
@@ -97,6 +100,21 @@ pub fn start(
     Ok((SinkStreamTransport::new(requests, messages.filter_map(ready)), child))
 }
 
+/// An error in place of an answer that cannot be read, so that its call does not wait for the timeout.
+fn unreadable_answer(line: &[u8], cause: &serde_json::Error) -> Option<ServerJsonRpcMessage> {
+    #[derive(Deserialize)]
+    struct Envelope {
+        jsonrpc: String,
+        id: RequestId,
+        method: Option<IgnoredAny>,
+    }
+    let Envelope { jsonrpc, id, method } = serde_json::from_slice(line).ok()?;
+    let error = json!({ "code": -32700, "message": format!("its answer is malformed: {cause}") });
+    serde_json::from_value(json!({ "jsonrpc": jsonrpc, "id": id, "error": error }))
+        .ok()
+        .filter(|_| method.is_none())
+}
+
 impl Child {
     async fn attend(self: Arc<Self>, mut process: Process, mut errors: ChildStderr, stop: CancellationToken) {
         let mut was_killed = false;
@@ -127,7 +145,8 @@ impl Child {
 
     /// The message on a line of its stdout, if there is one. An error ends the session.
     fn read(&self, line: Bytes) -> Result<Option<ServerJsonRpcMessage>, &'static str> {
-        let message = serde_json::from_slice(&line).ok();
+        let message =
+            serde_json::from_slice(&line).map_or_else(|cause| unreadable_answer(&line, &cause), Some);
         let unanswered = &mut *self.unanswered.lock();
         unanswered.lines += 1;
         match message {

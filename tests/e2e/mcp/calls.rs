@@ -31,6 +31,19 @@ fn servers_start_side_by_side_and_names_are_valid_unique_and_in_order() {
 }
 
 #[test]
+fn a_schema_is_reshaped_for_providers_and_the_server_gets_its_own_names() {
+    let Scene { root, .. } = &Scene::of(with_server(Project::new().format(Format::Responses), "s", &["odd"]));
+    let request = root.request();
+    let tools = request.body["tools"].as_array().unwrap();
+    let schema = &tools.iter().find(|tool| tool["name"] == "mcp__s__echo").unwrap()["parameters"];
+    let filter = text(&schema["required"][0]);
+    assert!(filter.starts_with("_filter_"), "{filter}");
+    let (string, array) = (json!({"type": "string"}), json!({"type": "array", "items": {}}));
+    assert_eq!(schema["properties"], json!({filter: string, "ids": array, "url": string}));
+    assert_eq!(root.call("mcp__s__echo", json!({filter: "x"})), r#"{"$filter": "x"}"#);
+}
+
+#[test]
 fn the_config_narrows_the_tools() {
     let scene = Scene::of(project().config("mcp.s.tools = ['write', 'lok']"));
     assert_eq!(offered(&scene.root), ["mcp__s__write"]);

@@ -44,6 +44,14 @@ fn a_server_that_fails_in_a_call_is_named_and_started_again() {
 }
 
 #[test]
+fn an_answer_that_cannot_be_read_fails_its_call_and_keeps_the_server() {
+    let Scene { root, project, .. } = &Scene::of(with_server(Project::new(), "s", &["odd"]));
+    assert_refused(&root.call("mcp__s__half", json!({})), &["`s`", "malformed"]);
+    assert_eq!(root.call("mcp__s__echo", json!({})), "{}");
+    assert_eq!(project.read("started"), "x");
+}
+
+#[test]
 fn a_call_ends_at_its_timeout() {
     let scene = Scene::of(project().config("mcp.s.timeout_seconds = 4"));
     assert_refused(&scene.root.call("mcp__s__hang", json!({})), &["`s`", "timeout_seconds"]);

@@ -30,6 +30,15 @@ fn a_server_gets_its_token_and_headers_and_its_loss_is_an_error() {
 }
 
 #[test]
+fn a_session_that_the_server_has_lost_is_made_again() {
+    let (mut server, scene) = serve("right-token");
+    assert_eq!(scene.root.call("mcp__s__cancelled", json!({"restart": true})), "0");
+    assert_refused(&scene.root.call("mcp__s__cancelled", json!({})), &["session"]);
+    assert_eq!(scene.root.call("mcp__s__cancelled", json!({})), "0");
+    server.wait().unwrap();
+}
+
+#[test]
 fn a_wrong_or_missing_token_is_reported_without_any_secret() {
     for (token, fact) in [("wrong-token", "401"), ("", "TOKEN")] {
         let (mut server, scene) = serve(token);

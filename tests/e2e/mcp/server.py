@@ -10,7 +10,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 MODE = sys.argv[1]
 READERS = ["look", "hang", "cancelled"]
 OTHERS = ["write", "reply", "crash", "print", "odd.name", "odd/name", "long" * 30]
+ODD_SCHEMA = {
+    "properties": {"$filter": {"type": "string"}, "ids": {"type": "array"}},
+    "required": ["$filter"],
+    "anyOf": [{"properties": {"url": {"type": "string"}}}],
+}
 cancelled = []
+session = {"is_lost": False}
 
 
 def text(value):
@@ -27,6 +33,10 @@ def call(name, arguments):
         return text({"pids": [os.getpid(), helper and helper.pid], "env": dict(os.environ), "args": sys.argv[2:]})
     if name == "cancelled":
         return text(len(cancelled))
+    if name == "echo":
+        return text(arguments)
+    if name == "half":
+        return {"content": [{"type": "text", "text": "\ud83d"}]}
     if name == "reply":
         return arguments
     if name == "write":
@@ -47,6 +57,8 @@ def answer(message):
     if method == "initialize":
         info = {"name": "scripted", "version": "1"}
         result = {"protocolVersion": params["protocolVersion"], "capabilities": {"tools": {}}, "serverInfo": info}
+    elif method == "tools/list" and MODE == "odd":
+        result = {"tools": [{"name": name, "inputSchema": ODD_SCHEMA} for name in ["echo", "half"]]}
     elif method == "tools/list" and params.get("cursor"):
         result = {"tools": [{"name": name, "inputSchema": {}} for name in OTHERS + OTHERS]}
     elif method == "tools/list":
@@ -64,7 +76,11 @@ class Handler(BaseHTTPRequestHandler):
         message = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if (self.headers["Authorization"], self.headers["X-Team"]) != ("Bearer right-token", "blue"):
             status, body = 401, f"refused {self.headers['Authorization']} at {self.path}"
+        elif session["is_lost"] and message["method"] != "initialize":
+            error = {"code": -32000, "message": "Bad Request: No valid session ID provided"}
+            status, body = 400, json.dumps({"jsonrpc": "2.0", "id": None, "error": error})
         else:
+            session["is_lost"] = message.get("params", {}).get("arguments") == {"restart": True}
             body = answer(message) or ""
             status = 200 if body else 202
         self.send_response(status)
