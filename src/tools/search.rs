@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use globset::{GlobBuilder, GlobSet};
-use grep_regex::RegexMatcherBuilder;
+use grep_matcher::Matcher;
+use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::sinks::Lossy;
 use grep_searcher::{BinaryDetection, SearcherBuilder};
 use ignore::WalkState;
@@ -21,6 +22,9 @@ use crate::workspace::Workspace;
 
 const MAX_FILES: usize = 1000;
 const MAX_MATCHES: usize = 200;
+/// How much of a line is shown, and how much of that comes before the match if the line is cut.
+const SHOWN_CHARS: usize = 300;
+const LEAD_BYTES: usize = 100;
 /// The longest line that is searched.
 const MAX_LINE_BYTES: usize = 64 << 20;
 
@@ -100,7 +104,8 @@ fn search(Search { pattern, glob }: Search, call: &Call) -> Result<String> {
             let mut lines = String::new();
             let sink = Lossy(|number, line: &str| {
                 let has_room = count.fetch_add(1, Ordering::Relaxed) < MAX_MATCHES;
-                Ok(has_room && writeln!(lines, "{path}:{number}:{:.300}", line.trim_end()).is_ok())
+                Ok(has_room
+                    && writeln!(lines, "{path}:{number}:{}", excerpt(line.trim_end(), &matcher)).is_ok())
             });
             // A file that cannot be read has no matches.
             let _ = match unsaved.get(&path) {
@@ -121,6 +126,20 @@ fn search(Search { pattern, glob }: Search, call: &Call) -> Result<String> {
     })
 }
 
+fn excerpt(line: &str, matcher: &RegexMatcher) -> String {
+    if line.chars().nth(SHOWN_CHARS).is_none() {
+        return line.into();
+    }
+    let found = matcher.find(line.as_bytes()).ok().flatten().map_or(0, |found| found.start());
+    let (before, rest) = line.split_at(line.floor_char_boundary(found.saturating_sub(LEAD_BYTES)));
+    let mark = |is_cut| if is_cut { "…" } else { "" };
+    format!(
+        "{}{rest:.SHOWN_CHARS$}{}",
+        mark(!before.is_empty()),
+        mark(rest.chars().nth(SHOWN_CHARS).is_some())
+    )
+}
+
 /// Visits the files that match `glob` on several threads, each with a visitor of its own.
 fn each_file<V>(call: &Call, glob: Option<&str>, mut visitor: impl FnMut() -> V) -> Result<()>
 where
@@ -133,13 +152,12 @@ where
     let glob = glob
         .map(|glob| glob.trim_start_matches("./").trim_end_matches('/'))
         .filter(|glob| !["", "."].contains(glob));
-    let matcher = &glob.map(compile).transpose()?;
-    // Starting at the glob's own folder saves the rest of the walk, and reaches into an ignored one.
-    let literal = glob
-        .and_then(|glob| glob.split(['*', '?', '[', '{']).next()?.rsplit_once('/'))
-        .map_or("", |(folder, _)| folder);
-    let start = workspace.root().join(workspace.resolve(literal)?);
-    workspace.walk(&start).build_parallel().run(|| {
+    let (start, matcher) = match glob {
+        Some(glob) => aim(workspace, glob).map(|(start, matcher)| (start, Some(matcher)))?,
+        None => (String::new(), None),
+    };
+    let matcher = &matcher;
+    workspace.walk(&workspace.root().join(start)).build_parallel().run(|| {
         let mut visit = visitor();
         Box::new(move |entry| {
             let file = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
@@ -155,11 +173,35 @@ where
     if call.turn.cancel.is_cancelled() { Err(Error::invalid("the turn was interrupted")) } else { Ok(()) }
 }
 
-/// As in `.gitignore`: a glob with no `/` matches at any depth, and a folder covers what is in it.
-fn compile(glob: &str) -> Result<GlobSet> {
-    let glob = if glob.contains('/') { glob.to_owned() } else { format!("**/{glob}") };
-    let globs =
-        [format!("{glob}/**"), glob].map(|glob| GlobBuilder::new(&glob).literal_separator(true).build());
-    let set = globs.into_iter().collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
+/// Where the walk starts, and what the real paths in it must match. Starting at the glob's own folder saves
+/// the rest of the walk, and reaches into an ignored one.
+///
+/// As in `.gitignore`, a glob with no `/` matches at any depth, and a folder covers what is in it.
+fn aim(workspace: &Workspace, glob: &str) -> Result<(String, GlobSet)> {
+    let is_ignored = |path: &String| {
+        workspace.root().join(path).metadata().is_ok_and(|found| workspace.is_ignored(path, found.is_dir()))
+    };
+    if let Some(path) = workspace.resolve(glob).ok().filter(is_ignored) {
+        return Ok((path, compile(["**".into()])?));
+    }
+    let literal = glob.split(['*', '?', '[', '{']).next().unwrap_or_default();
+    let (folder, rest) = literal.rfind('/').map_or(("", glob), |end| (&glob[..=end], &glob[end + 1..]));
+    let start = workspace.resolve(folder)?;
+    let prefix = match start.as_str() {
+        _ if !glob.contains('/') => "**/".into(),
+        "" => String::new(),
+        start => globset::escape(start) + "/",
+    };
+    // Brackets are a class of characters, or part of a name such as `app/[id]`.
+    let as_name = format!("{prefix}{}", rest.replace('[', "[[]"));
+    let matcher = compile([format!("{prefix}{rest}"), as_name.clone()])
+        .or_else(|error| if rest.contains(']') { compile([as_name]) } else { Err(error) })?;
+    Ok((start, matcher))
+}
+
+fn compile(globs: impl IntoIterator<Item = String>) -> Result<GlobSet> {
+    let globs = globs.into_iter().flat_map(|glob| [format!("{glob}/**"), glob]);
+    let globs = globs.map(|glob| GlobBuilder::new(&glob).literal_separator(true).build());
+    let set = globs.collect::<Result<Vec<_>, _>>().and_then(GlobSet::new);
     set.map_err(|cause| Error::invalid(format!("the glob is invalid: {}", cause.kind())))
 }

@@ -38,6 +38,34 @@ fn listing_and_searching_follow_globs_and_skip_ignored_files() {
 }
 
 #[test]
+fn a_glob_finds_a_path_as_it_is_written() {
+    let paths =
+        ["app/[id]/page.tsx", "app/[user-id]/page.tsx", "app/i/page.tsx", "dist/out.js", "local.json"];
+    let project = Project::new().file(".gitignore", "dist/\nlocal.json\n");
+    let Scene { root, project, .. } =
+        &Scene::of(paths.iter().fold(project, |project, path| project.file(path, "")));
+    std::os::unix::fs::symlink("app/i", project.path("link")).unwrap();
+    for (glob, found) in [
+        ("app/[id]/page.tsx", "app/[id]/page.tsx\napp/i/page.tsx"),
+        ("app/[user-id]/*", "app/[user-id]/page.tsx"),
+        ("dist/", "dist/out.js"),
+        ("local.json", "local.json"),
+        ("link/*.tsx", "app/i/page.tsx"),
+        ("*.js", "No files match."),
+    ] {
+        assert_eq!(root.call("list_files", json!({"glob": glob})), found);
+    }
+}
+
+#[test]
+fn a_search_shows_the_match_in_a_long_line() {
+    let side = "é".repeat(1000);
+    let Scene { root, .. } = &Scene::of(Project::new().file("f", format!("{side}needle{side}\n")));
+    let shown = format!("f:1:…{}needle{}…\n", "é".repeat(50), "é".repeat(244));
+    assert_eq!(root.call("search", json!({"pattern": "needle"})), shown);
+}
+
+#[test]
 fn write_file_makes_folders_and_is_recorded() {
     let scene = Scene::new();
     assert_ok(&scene.root.call("write_file", json!({"path": "new dir/é.txt", "content": "hello\n"})));

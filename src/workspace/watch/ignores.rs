@@ -26,7 +26,7 @@ impl Workspace {
         walk
     }
 
-    pub(in crate::workspace) fn is_ignored(&self, path: &str, is_folder: bool) -> bool {
+    pub fn is_ignored(&self, path: &str, is_folder: bool) -> bool {
         let mut rules = self.watch.ignores.lock();
         if rules.is_none() {
             *rules = self.walk(&self.root).build_matchers().pop();
