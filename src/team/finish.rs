@@ -25,7 +25,7 @@ pub(super) struct TurnEnd {
 struct Report {
     parent: ThreadId,
     mail: Item,
-    wakes: bool,
+    wake: Option<Wake>,
     event: Option<Event>,
 }
 
@@ -37,7 +37,9 @@ impl TurnEnd {
 
     /// Keeps it from waking an agent that was stopped meanwhile.
     pub fn let_rest(&mut self, stopped: &[ThreadId]) {
-        self.report.iter_mut().for_each(|report| report.wakes &= !stopped.contains(&report.parent));
+        if let Some(report) = self.report.as_mut().filter(|report| stopped.contains(&report.parent)) {
+            report.wake = None;
+        }
     }
 }
 
@@ -141,20 +143,25 @@ impl Tree {
             Some(_) if status == Status::Interrupted && stop.is_some_and(|stop| stop.parent_knows) => None,
             Some(parent) if status == Status::Interrupted => {
                 let mail = interruption(child, parent.path());
-                Some(Report { parent: parent.record.id, mail, wakes: false, event: None })
+                Some(Report { parent: parent.record.id, mail, wake: None, event: None })
             }
             Some(parent) => {
                 // An answer that beat a Stop is still delivered, but it must not start the tree again.
                 let wakes = stop.is_none() && (child.identity.wake_parent || state.wake_parents);
-                Some(self.final_report(child, parent, answer, wakes))
+                // The parent's last turn may be older than the root's read-only one. The child's turn
+                // does not decide alone, since an explorer's result must leave its parent free to write.
+                let root = &state.registry.get(self.root)?.record;
+                let read_only =
+                    parent.record.state.read_only || (child.state.read_only && root.state.read_only);
+                Some(self.final_report(child, parent, answer, wakes.then_some(Wake { read_only })))
             }
         };
         Ok(TurnEnd { thread: id, state: child.state.clone(), report })
     }
 
-    fn final_report(&self, child: &ThreadRecord, parent: &Node, answer: &str, wakes: bool) -> Report {
+    fn final_report(&self, child: &ThreadRecord, parent: &Node, answer: &str, wake: Option<Wake>) -> Report {
         let (files, conflicts) = self.work_of(child).unwrap_or_default();
-        let mail = result(child, parent.path(), answer, &files, &conflicts, wakes);
+        let mail = result(child, parent.path(), answer, &files, &conflicts, wake.is_some());
         let text = if answer.is_empty() { child.state.reason.as_deref().unwrap_or_default() } else { answer };
         let event = Event::AgentResult {
             thread_id: child.id,
@@ -164,7 +171,7 @@ impl Tree {
             text: text.into(),
             files,
         };
-        Report { parent: parent.record.id, mail, wakes, event: Some(event) }
+        Report { parent: parent.record.id, mail, wake, event: Some(event) }
     }
 
     /// The files that a child's turn changed, and the open conflicts that it has a part in.
@@ -178,10 +185,9 @@ impl Tree {
 
     /// Counts and announces the report of a turn whose end is now stored.
     pub(super) fn reported(&self, state: &mut State, end: TurnEnd) -> Result<()> {
-        let Some(Report { parent, mail, wakes, event }) = end.report else { return Ok(()) };
+        let Some(Report { parent, mail, wake, event }) = end.report else { return Ok(()) };
         self.posted(state, parent, mail)?;
-        let node = state.registry.get_mut(parent)?;
-        node.ask_to_wake(wakes.then_some(Wake { read_only: node.record.state.read_only }));
+        state.registry.get_mut(parent)?.ask_to_wake(wake);
         event.into_iter().for_each(|event| self.services.outbox.emit(event));
         Ok(())
     }

@@ -187,3 +187,34 @@ fn a_run_that_cannot_start_leaves_no_thread() {
     assert_has(&exits(1, &project, &["run", "TASK"]).stderr, &["UNSET_KEY"]);
     assert_eq!(stdout_json(&project, &["threads", "--json"]), json!([]));
 }
+
+#[test]
+fn in_a_read_only_run_a_parent_that_a_result_wakes_cannot_write() {
+    let project = Project::new();
+    let (run, root) = (start(&project, &["run", "TASK"]), project.agent("/root"));
+    let (parent, child) = (spawn(&project, "a"), project.agent("/root/a/b"));
+    assert_ok(&parent.call("spawn_agent", json!({"task_name": "b", "message": "help"})));
+    child.request();
+    project.model.script(|_| Some(Reply::say("built")));
+    [&child, &parent, &root].iter().for_each(|agent| agent.say("built"));
+    run.ends(0);
+
+    project.model.script(|_| None);
+    let _run = start(&project, &["run", "--read-only", "--resume", "last", "REVIEW"]);
+    assert_ok(&root.call("followup_task", json!({"target": "a/b", "message": "review"})));
+    child.say("reviewed");
+    assert_refused(&parent.write("new.txt", "new\n"), &["read-only"]);
+}
+
+#[test]
+fn an_explorers_result_leaves_the_root_that_it_wakes_free_to_write() {
+    let project = Project::new();
+    let (run, root) = (start(&project, &["run", "TASK"]), project.agent("/root"));
+    let brief = json!({"task_name": "a", "message": "look", "fork_turns": "none", "agent_type": "explorer"});
+    assert_ok(&root.call("spawn_agent", brief));
+    root.say("It is looking.");
+    project.agent("/root/a").say("found");
+    assert_ok(&root.write("new.txt", "new\n"));
+    root.say("Done.");
+    run.ends(0);
+}
