@@ -14,9 +14,15 @@ const TAIL_BYTES: usize = 4 << 10;
 
 /// An item that has started and not ended.
 enum Live {
-    Message,
-    Thought,
-    Call { tail: String, changes: Vec<Change> },
+    /// A message or a thought, with what the client has of it.
+    Text {
+        update: fn(acp::ContentChunk) -> acp::SessionUpdate,
+        sent: String,
+    },
+    Call {
+        tail: String,
+        changes: Vec<Change>,
+    },
 }
 
 struct Follower {
@@ -40,6 +46,13 @@ impl Folder {
             self.room().await;
         }
     }
+}
+
+/// What a client that was `sent` part of an item lacks of the `whole`. A chunk cannot be taken back,
+/// so a text that a retry worded differently comes again, as a message of its own.
+fn missing_chunk(id: ItemId, sent: &str, whole: &str) -> Option<acp::ContentChunk> {
+    let (id, text) = whole.strip_prefix(sent).map_or_else(|| (ItemId::generate(), whole), |rest| (id, rest));
+    (!text.is_empty()).then(|| show::chunk(id, text.to_owned()))
 }
 
 impl Follower {
@@ -83,6 +96,14 @@ impl Follower {
                 (Some((_, Live::Call { changes, .. })), ItemBody::ToolCall(call)) => {
                     folder.end_call(thread_id, item.id, call, &changes).await;
                 }
+                (
+                    Some((_, Live::Text { update, sent })),
+                    ItemBody::Message { text, .. } | ItemBody::Reasoning { text, .. },
+                ) => {
+                    if let Some(chunk) = missing_chunk(item.id, &sent, text) {
+                        folder.send(thread_id, update(chunk));
+                    }
+                }
                 // The client has these already.
                 (Some(_), _) | (_, ItemBody::UserMessage { .. }) => {}
                 (None, _) => folder.show_item(thread_id, item, &[]).await,
@@ -114,8 +135,12 @@ impl Follower {
                 Live::Call { tail: String::new(), changes: Vec::new() }
             }
             _ if self.folder.hidden_child(thread).is_some() => return,
-            ItemBody::Reasoning { .. } => Live::Thought,
-            ItemBody::Message { .. } => Live::Message,
+            ItemBody::Reasoning { .. } => {
+                Live::Text { update: acp::SessionUpdate::AgentThoughtChunk, sent: String::new() }
+            }
+            ItemBody::Message { .. } => {
+                Live::Text { update: acp::SessionUpdate::AgentMessageChunk, sent: String::new() }
+            }
             _ => return,
         };
         self.live.insert(item.id, (thread, live));
@@ -124,11 +149,9 @@ impl Follower {
     fn extend(&mut self, id: ItemId, text: String) {
         let Some((thread, live)) = self.live.get_mut(&id) else { return };
         match live {
-            Live::Message => {
-                self.folder.send(*thread, acp::SessionUpdate::AgentMessageChunk(show::chunk(id, text)))
-            }
-            Live::Thought => {
-                self.folder.send(*thread, acp::SessionUpdate::AgentThoughtChunk(show::chunk(id, text)))
+            Live::Text { update, sent } => {
+                sent.push_str(&text);
+                self.folder.send(*thread, update(show::chunk(id, text)));
             }
             Live::Call { tail, .. } => {
                 tail.push_str(&text);

@@ -3,6 +3,8 @@
 use std::path::Path;
 use std::process::Command;
 
+use parking_lot::Mutex;
+
 use crate::support::*;
 
 const MANUAL: &str = include_str!("../../docs/protocol.md");
@@ -11,7 +13,10 @@ const MANUAL: &str = include_str!("../../docs/protocol.md");
 fn the_manuals_client_prints_the_answer() {
     let source = MANUAL.split("```").find_map(|block| block.strip_prefix("python")).unwrap();
     let project = Project::new();
-    project.model.script(|request| request.has("THE-TASK").then(|| Reply::deltas(["THE-", "ANSWER"])));
+    // Long enough that part of it is passed on before it breaks off.
+    let failing = Reply::deltas(["A-FAILED-ATTEMPT "; 2000]).cut();
+    let replies = Mutex::new(vec![Reply::deltas(["THE-", "ANSWER"]), failing]);
+    project.model.script(move |request| replies.lock().pop().filter(|_| request.has("THE-TASK")));
     let server = project.command();
     let installed = Path::new(server.get_program()).parent().unwrap().display();
     let output = Command::new("python3")
@@ -23,5 +28,5 @@ fn the_manuals_client_prints_the_answer() {
         .output()
         .expect("this test needs python3");
     assert!(output.status.success(), "{output:?}");
-    assert_eq!(output.stdout, b"THE-ANSWER");
+    assert_eq!(output.stdout, b"THE-ANSWER\n");
 }

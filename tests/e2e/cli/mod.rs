@@ -1,5 +1,6 @@
 //! The terminal commands, run as a user or a script runs them.
 
+mod acp;
 mod demo;
 mod ledger;
 mod process;

@@ -104,6 +104,18 @@ impl Process {
             .wait(text, |streams| (streams.texts().concat().matches(text).count() >= times).then_some(()));
     }
 
+    /// Waits for a whole line of stdout that holds `text`.
+    #[track_caller]
+    pub fn line_with(&self, text: &str) -> String {
+        self.streams.wait(text, |streams| {
+            let [stdout, _] = streams.texts();
+            stdout
+                .split_inclusive('\n')
+                .find(|line| line.ends_with('\n') && line.contains(text))
+                .map(Into::into)
+        })
+    }
+
     #[track_caller]
     pub fn ends(mut self, code: i32) -> Ended {
         let [stdout, stderr] =
