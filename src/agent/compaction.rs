@@ -25,8 +25,13 @@ struct Kept {
     after: Vec<usize>,
 }
 
-fn is_from_model(item: &Item) -> bool {
-    matches!(item.body, ItemBody::Message { .. } | ItemBody::Reasoning { .. } | ItemBody::ToolCall(_))
+/// Whether the input before this item has been dealt with. A summary stands for the answers that it replaced.
+fn is_answer(item: &Item) -> bool {
+    match item.body {
+        ItemBody::Message { .. } | ItemBody::Reasoning { .. } | ItemBody::ToolCall(_) => true,
+        ItemBody::Context { kind, .. } => kind == ContextKind::Summary,
+        ItemBody::UserMessage { .. } | ItemBody::Mail(_) => false,
+    }
 }
 
 /// Earlier tasks stay too, newest first, while they fit in `budget` tokens. Unanswered input that
@@ -44,8 +49,7 @@ fn keep(items: &[&Item], budget: u64) -> Kept {
     // What comes before a child's identity is its parent's conversation.
     let own = last(ContextKind::Identity).unwrap_or(0)..items.len();
     let latest_task = own.clone().rfind(|&index| is_task(items[index]));
-    let answered =
-        items.iter().rposition(|item| is_from_model(item)).map_or(0, |index| index + 1).max(own.start);
+    let answered = items.iter().rposition(|item| is_answer(item)).map_or(0, |index| index + 1).max(own.start);
     let (mut kept, mut room) = (Kept::default(), [budget, 2 * budget]);
     kept.before.extend([last(ContextKind::Environment), last(ContextKind::Identity)].into_iter().flatten());
     for index in own.rev().filter(|&index| !matches!(items[index].body, ItemBody::Context { .. })) {

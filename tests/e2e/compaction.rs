@@ -18,6 +18,11 @@ fn fill_window(agent: &Puppet) {
     assert_has(&agent.request().text(), &[ASKS_FOR_NOTES, "FILE-CONTENT"]);
 }
 
+/// Starts a turn of the root that only compacts.
+fn ask_to_compact(scene: &Scene) {
+    scene.client.request("thread/compact", json!({"threadId": scene.thread}));
+}
+
 #[test]
 fn a_compacted_child_keeps_its_brief_and_a_compacted_parent_knows_its_children() {
     for format in Format::ALL {
@@ -227,4 +232,17 @@ fn mail_too_large_for_one_step_arrives_whole_over_several() {
         scene.root.say("read");
     }
     assert_eq!(scene.client.turn_end(&scene.thread)["status"], "completed");
+}
+
+#[test]
+fn a_finished_task_stays_ahead_of_the_summary_however_often_it_is_compacted() {
+    let scene = Scene::new();
+    scene.end_turn("done");
+    for notes in ["FIRST-NOTES", "SECOND-NOTES"] {
+        ask_to_compact(&scene);
+        scene.end_turn(notes);
+    }
+    scene.next_turn("NEXT");
+    let prompt = scene.root.request().text();
+    assert!([Scene::PROMPT, "SECOND-NOTES", "NEXT"].map(|part| prompt.find(part).unwrap()).is_sorted());
 }
