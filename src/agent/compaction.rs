@@ -13,6 +13,7 @@ use crate::protocol::{ContextKind, ErrorKind, Event, Item, ItemBody, MailKind, R
 
 const PROMPT: &str = include_str!("../prompts/compact.md");
 const HEADING: &str = "[Your earlier work was compacted into these notes. Go on from them, and read a file again before you rewrite it.]";
+const BE_BRIEF: &str = "Your last notes ran past your output limit. Write much shorter ones.";
 /// How much of a tool's output a cut-down transcript keeps.
 const CLIPPED_CHARS: usize = 1000;
 const CUT_DOWN_ATTEMPTS: u32 = 4;
@@ -128,12 +129,14 @@ impl Turn<'_> {
     }
 
     /// Asks with the whole history, which the provider has cached, or else with a transcript that fits.
+    /// Notes that were refused or cut off are asked for again, from a shorter transcript.
     async fn summarise(&self, has_overflowed: bool) -> Result<Option<String>> {
         let entry = |text| {
             let item = Item::context(ContextKind::Notice, text);
             let step = item.id;
             Arc::new(Entry::new(item, step))
         };
+        let (mut fault, mut advice) = ("", "");
         for attempt in u32::from(has_overflowed)..=CUT_DOWN_ATTEMPTS {
             let (history, tools): (Vec<_>, Vec<&ToolSpec>) = if attempt == 0 {
                 (
@@ -144,24 +147,28 @@ impl Turn<'_> {
                 let tokens =
                     self.model.context_window().min(self.history.tokens().max(self.history.growth()));
                 let text = transcript(&self.history.items(), (tokens as usize * 4) >> attempt);
-                (vec![entry(format!("[A transcript of your work so far]\n{text}\n{PROMPT}"))], Vec::new())
+                (
+                    vec![entry(format!("[A transcript of your work so far]\n{text}\n{PROMPT}{advice}"))],
+                    Vec::new(),
+                )
             };
             let mut relay = Relay { is_silent: true, ..self.relay() };
             match self.request(&history, &tools, &mut relay).await {
-                Ok(Some(Reply { items, usage, .. })) => {
+                Ok(Some(Reply { items, usage, cut_off, refused })) => {
                     self.host.charge(usage, true);
-                    // A reply with a tool call has no final text.
-                    if let notes @ Some(_) =
-                        Some(super::turn::final_text(&items)).filter(|notes| !notes.is_empty())
-                    {
-                        return Ok(notes);
+                    match super::turn::final_text(&items) {
+                        _ if refused => fault = "the model or its provider refused to write a summary",
+                        _ if cut_off => (fault, advice) = ("the summary ran past the output limit", BE_BRIEF),
+                        // A reply with a tool call has no final text.
+                        notes if notes.is_empty() => fault = "the model wrote no summary",
+                        notes => return Ok(Some(notes)),
                     }
                 }
                 Err(error) if error.kind == ErrorKind::ContextOverflow && attempt < CUT_DOWN_ATTEMPTS => {}
                 other => return other.map(|_| None),
             }
         }
-        Err(ErrorKind::Provider.because("the history could not be compacted: the model wrote no summary"))
+        Err(ErrorKind::Provider.because(format!("the history could not be compacted: {fault}")))
     }
 }
 

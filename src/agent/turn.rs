@@ -73,7 +73,7 @@ impl<'a> Turn<'a> {
                 return Ok(Outcome::Completed(String::new()));
             }
             let is_mail_held_back = self.deliver(&mut briefed)?;
-            let Reply { items, usage, cut_off } = match self.ask_model().await {
+            let Reply { items, usage, cut_off, .. } = match self.ask_model().await {
                 Ok(Some(reply)) => reply,
                 Ok(None) => continue,
                 Err(error) if error.kind == ErrorKind::ContextOverflow && !has_overflowed => {

@@ -19,6 +19,7 @@ const CUT_OFF: &str = "Error: your response reached its output limit inside this
 pub struct Draft {
     pub usage: Usage,
     pub cut_off: bool,
+    pub refused: bool,
     /// Whether the end marker has arrived.
     pub ended: bool,
     parts: Vec<Part>,
@@ -106,6 +107,7 @@ impl Draft {
 
     /// The provider withheld the rest of the response: that is the answer, and no call of it runs.
     pub fn refuse(&mut self, explanation: Option<&str>) -> Result<(), Failure> {
+        self.refused = true;
         self.parts.retain(|part| part.kind != Kind::Call);
         let text = &mut self.part(Kind::Message, None)?.text;
         if !text.is_empty() {
@@ -168,7 +170,7 @@ impl Draft {
                 Some(Item { id, body })
             },
         );
-        Reply { items: items.collect(), usage: self.usage, cut_off: self.cut_off }
+        Reply { items: items.collect(), usage: self.usage, cut_off: self.cut_off, refused: self.refused }
     }
 }
 

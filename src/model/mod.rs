@@ -72,6 +72,8 @@ pub struct Reply {
     pub usage: Usage,
     /// Whether the response stopped at the limit on output tokens.
     pub cut_off: bool,
+    /// Whether the model declined to answer, or a content filter stopped it. The message says so.
+    pub refused: bool,
 }
 
 /// The kinds of item whose text is shown while it arrives.

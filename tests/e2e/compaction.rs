@@ -246,3 +246,47 @@ fn a_finished_task_stays_ahead_of_the_summary_however_often_it_is_compacted() {
     let prompt = scene.root.request().text();
     assert!([Scene::PROMPT, "SECOND-NOTES", "NEXT"].map(|part| prompt.find(part).unwrap()).is_sorted());
 }
+
+#[test]
+fn a_summary_that_is_refused_or_cut_off_never_replaces_the_history() {
+    let stopped = |stop| Reply::say("BAD-NOTES").stop(stop);
+    let declined = |event: Value, end: &str| Reply::raw(&format!("data: {event}\n\ndata: {end}\n\n"));
+    let (completed, refusal) =
+        (r#"{"type": "response.completed", "response": {}}"#, json!({"refusal": "BAD-NOTES"}));
+    let item = json!({"type": "message", "content": [refusal]});
+    let mut cases = vec![
+        (Format::Chat, declined(json!({"choices": [{"delta": refusal}]}), "[DONE]"), "refused"),
+        (
+            Format::Responses,
+            declined(json!({"type": "response.output_item.done", "item": item}), completed),
+            "refused",
+        ),
+    ];
+    for format in Format::ALL {
+        cases.extend([
+            (format, stopped(Stop::Refusal), "refused"),
+            (format, stopped(Stop::Length), "output limit"),
+        ]);
+    }
+    for (format, reply, cause) in cases {
+        let scene = Scene::of(Project::new().format(format));
+        scene.end_turn("THE-FINDING");
+        scene.project.model.script(move |request| request.has(ASKS_FOR_NOTES).then(|| reply.clone()));
+        ask_to_compact(&scene);
+        let turn = scene.client.turn_end(&scene.thread);
+        assert_eq!(turn["status"], "errored");
+        assert_has(text(&turn["reason"]), &[cause]);
+        scene.next_turn("NEXT");
+        assert_eq!(["THE-FINDING", "BAD-NOTES"].map(|text| scene.root.request().count(text)), [1, 0]);
+    }
+}
+
+#[test]
+fn a_summary_that_is_cut_off_is_asked_for_again_and_shorter() {
+    let scene = Scene::of(with_window(Format::Responses, 100_000));
+    fill_window(&scene.root);
+    scene.root.answer(Reply::say("BAD-NOTES").stop(Stop::Length));
+    assert_has(&scene.root.request().text(), &["FILE-CONTENT", "Write much shorter ones"]);
+    scene.root.say("GOOD-NOTES");
+    assert_eq!(["GOOD-NOTES", "BAD-NOTES"].map(|text| scene.root.request().count(text)), [1, 0]);
+}

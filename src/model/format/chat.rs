@@ -214,6 +214,7 @@ impl Delta<'_> {
         for detail in self.reasoning_details.into_iter().flatten() {
             add_detail(&mut draft.part(Kind::Reasoning, None)?.opaque["details"], detail);
         }
+        draft.refused |= !text(&self.refusal).is_empty();
         for more in [text(&self.content), text(&self.refusal)] {
             if !more.is_empty() {
                 draft.part(Kind::Message, None)?.text.push_str(more);

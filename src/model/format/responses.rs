@@ -84,7 +84,8 @@ impl Format for Responses {
         let event: Event = serde_json::from_str(data)?;
         let index = event.output_index;
         match text(&event.r#type) {
-            "response.output_text.delta" | "response.refusal.delta" => {
+            kind @ ("response.output_text.delta" | "response.refusal.delta") => {
+                draft.refused |= kind == "response.refusal.delta";
                 draft.part(Kind::Message, index)?.text.push_str(text(&event.delta));
             }
             "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
@@ -163,6 +164,7 @@ impl OutputItem<'_> {
             "function_call" => (Kind::Call, ""),
             _ => return Ok(()),
         };
+        draft.refused |= self.content.iter().flatten().any(|content| content.refusal.is_some());
         let part = draft.part(kind, index)?;
         part.closed = true;
         if kind == Kind::Call {
