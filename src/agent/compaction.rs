@@ -7,6 +7,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::progress::Relay;
+use super::prompt::is_interruption;
 use super::{Turn, history};
 use crate::model::{Entry, Reply, ToolSpec};
 use crate::protocol::{ContextKind, ErrorKind, Event, Item, ItemBody, MailKind, Result};
@@ -30,13 +31,13 @@ struct Kept {
 fn is_answer(item: &Item) -> bool {
     match item.body {
         ItemBody::Message { .. } | ItemBody::Reasoning { .. } | ItemBody::ToolCall(_) => true,
-        ItemBody::Context { kind, .. } => kind == ContextKind::Summary,
+        ItemBody::Context { kind, .. } => kind == ContextKind::Summary || is_interruption(item),
         ItemBody::UserMessage { .. } | ItemBody::Mail(_) => false,
     }
 }
 
-/// Earlier tasks stay too, newest first, while they fit in `budget` tokens. Unanswered input that
-/// does not fit twice that is summarised with the rest, unless it is the task.
+/// Earlier tasks and word of their interruption stay too, newest first, while they fit in `budget` tokens.
+/// Unanswered input that does not fit twice that is summarised with the rest, unless it is the task.
 fn keep(items: &[&Item], budget: u64) -> Kept {
     let last = |wanted| {
         items.iter().rposition(|item| matches!(item.body, ItemBody::Context { kind, .. } if kind == wanted))
@@ -53,12 +54,13 @@ fn keep(items: &[&Item], budget: u64) -> Kept {
     let answered = items.iter().rposition(|item| is_answer(item)).map_or(0, |index| index + 1).max(own.start);
     let (mut kept, mut room) = (Kept::default(), [budget, 2 * budget]);
     kept.before.extend([last(ContextKind::Environment), last(ContextKind::Identity)].into_iter().flatten());
-    for index in own.rev().filter(|&index| !matches!(items[index].body, ItemBody::Context { .. })) {
+    let may_stay = |item: &Item| !matches!(item.body, ItemBody::Context { .. }) || is_interruption(item);
+    for index in own.rev().filter(|&index| may_stay(items[index])) {
         let (item, is_unanswered) = (items[index], index >= answered);
         let (room, size) = (&mut room[usize::from(is_unanswered)], history::tokens(item));
         if Some(index) == latest_task
             || is_mail(item, MailKind::Spawn)
-            || ((is_unanswered || is_task(item)) && size <= *room)
+            || ((is_unanswered || is_task(item) || is_interruption(item)) && size <= *room)
         {
             *room = room.saturating_sub(size);
             if is_unanswered { &mut kept.after } else { &mut kept.before }.push(index);
@@ -78,6 +80,7 @@ fn transcript(items: &[&Item], max_bytes: usize) -> String {
             ItemBody::Message { text: said, .. } => writeln!(text, "You: {said}\n"),
             ItemBody::Mail(mail) => writeln!(text, "{}\n", mail.for_model()),
             ItemBody::Context { kind: ContextKind::Summary, text: notes } => writeln!(text, "{notes}\n"),
+            ItemBody::Context { text: notice, .. } if is_interruption(item) => writeln!(text, "{notice}\n"),
             ItemBody::ToolCall(call) => writeln!(
                 text,
                 "You called {} {:.CLIPPED_CHARS$}\n{:.CLIPPED_CHARS$}\n",

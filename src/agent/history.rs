@@ -91,7 +91,8 @@ impl History {
         })
     }
 
-    pub(super) fn push(&mut self, record: ItemRecord) {
+    /// Adds an item that was just stored.
+    pub fn push(&mut self, record: ItemRecord) {
         self.tokens += tokens(&record.item);
         self.positions.push(record.position);
         self.entries.push(self.shared.add(record));

@@ -4,12 +4,14 @@
 use std::fmt::Write;
 
 use crate::config::Config;
-use crate::protocol::{AgentPath, ContextKind, Input, Item};
+use crate::protocol::{AgentPath, ContextKind, Input, Item, ItemBody};
 use crate::tools::Services;
 
 const INSTRUCTIONS: &str = concat!(include_str!("../prompts/base.md"), include_str!("../prompts/team.md"));
 const SKILLS: &str = "Skills. Load one with the skill tool before you do what it covers.";
 const CHILD: &str = include_str!("../prompts/child.md");
+/// Histories store these words, and a compaction finds the notice by them.
+const INTERRUPTED: &str = "[Your turn was interrupted here:";
 
 pub fn instructions(config: &Config) -> &str {
     config.agent.instructions.as_deref().unwrap_or(INSTRUCTIONS)
@@ -59,6 +61,16 @@ pub fn identity(
         let _ = write!(text, "\nYou may write only files that match: {}\n", globs.join(", "));
     }
     Item::context(ContextKind::Identity, format!("{text}\n{role}").trim_end())
+}
+
+/// Tells an agent that its turn did not get to finish.
+pub fn interruption(reason: &str) -> Item {
+    let text = format!("{INTERRUPTED} {reason}. Take up what it left undone only if you are asked to.]");
+    Item::context(ContextKind::Notice, text)
+}
+
+pub(super) fn is_interruption(item: &Item) -> bool {
+    matches!(&item.body, ItemBody::Context { kind: ContextKind::Notice, text } if text.starts_with(INTERRUPTED))
 }
 
 /// The user's input as one text. Histories store it, and the VS Code chat finds attachments by these words.

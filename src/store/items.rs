@@ -164,10 +164,16 @@ impl Db<'_> {
         self.run("INSERT INTO inbox VALUES (NULL, ?, ?, ?)", params![thread, is_mail, Json(item)]).map(drop)
     }
 
-    /// Takes the runtime's context and the user's input, then the mail for as long as it `fits`, each in order.
-    pub fn take_inbox(&self, thread: ThreadId, mut fits: impl FnMut(&Item) -> bool) -> Result<Vec<Item>> {
+    /// What waits for a thread, with its positions: the runtime's context and the user's input, then the
+    /// mail, each in order.
+    pub fn inbox(&self, thread: ThreadId) -> Result<Vec<(i64, Item)>> {
         let sql = "SELECT position, item FROM inbox WHERE thread = ? ORDER BY is_mail, position";
-        let waiting: Vec<(i64, Item)> = self.all(sql, [thread], |row| Ok((row.get(0)?, json(row, 1)?)))?;
+        self.all(sql, [thread], |row| Ok((row.get(0)?, json(row, 1)?)))
+    }
+
+    /// Takes what waits for a thread, and of the mail only as much as `fits`.
+    pub fn take_inbox(&self, thread: ThreadId, mut fits: impl FnMut(&Item) -> bool) -> Result<Vec<Item>> {
+        let waiting = self.inbox(thread)?;
         let taken =
             waiting.into_iter().take_while(|(_, item)| !matches!(item.body, ItemBody::Mail(_)) || fits(item));
         taken

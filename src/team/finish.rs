@@ -75,11 +75,13 @@ impl Tree {
         outcome: Outcome,
         history: Option<History>,
     ) -> Result<()> {
+        let last_items = self.store_unfinished(state, id, &outcome)?;
         let stored = self.store_end(state, id, outcome)?;
         let node = state.registry.get_mut(id)?;
         let (turn, parent) = (node.describe_turn()?, node.record.parent);
         node.turn = None;
         node.take_back(history);
+        node.extend_history(last_items);
         if !node.is_loaded() {
             self.entries.sweep();
         }

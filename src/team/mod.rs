@@ -15,6 +15,7 @@ mod tools;
 mod toolset;
 mod tree;
 mod turns;
+mod unfinished;
 mod wait;
 
 use std::sync::{Arc, OnceLock, Weak};

@@ -128,7 +128,9 @@ impl Registry {
             .collect();
         for id in cut_short {
             let was_closed = registry.check_open(id).is_err();
-            let record = &mut registry.get_mut(id)?.record;
+            let node = registry.get_mut(id)?;
+            node.store_crash(db, CRASHED)?;
+            let record = &mut node.record;
             record.state.status = if was_closed { Status::Shutdown } else { Status::Interrupted };
             record.state.reason = Some(CRASHED.into());
             db.set_state(id, &record.state)?;

@@ -290,3 +290,18 @@ fn a_summary_that_is_cut_off_is_asked_for_again_and_shorter() {
     scene.root.say("GOOD-NOTES");
     assert_eq!(["GOOD-NOTES", "BAD-NOTES"].map(|text| scene.root.request().count(text)), [1, 0]);
 }
+
+#[test]
+fn input_that_waited_for_a_failed_compaction_is_in_the_transcript_and_arrives_once() {
+    let scene = Scene::of(with_window(Format::Responses, 100_000));
+    scene.root.answer(Reply::say("ok").usage(90_000, 10));
+    scene.client.turn_end(&scene.thread);
+    scene.next_turn("THE-INPUT");
+    scene.root.answer(Reply::fail(401, "key expired"));
+    assert_eq!(scene.client.turn_end(&scene.thread)["status"], "errored");
+    assert_has(&json!(scene.client.history(&scene.thread)).to_string(), &["THE-INPUT"]);
+
+    scene.next_turn("try again");
+    scene.root.say("NOTES");
+    assert_eq!(scene.root.request().count("THE-INPUT"), 1);
+}

@@ -126,3 +126,49 @@ fn threads_run_their_turns_side_by_side() {
     assert_eq!(scene.client.turn_end(&other)["status"], "completed");
     scene.end_turn("slow");
 }
+
+/// Asserts that the model reads each of these once, in this order.
+#[track_caller]
+fn assert_reads(agent: &Puppet, parts: &[&str]) {
+    let prompt = agent.request().text();
+    assert!(parts.iter().all(|part| prompt.matches(part).count() == 1), "{prompt}");
+    assert!(parts.iter().map(|part| prompt.find(part)).is_sorted(), "{prompt}");
+}
+
+#[test]
+fn input_that_a_stopped_turn_had_not_read_is_in_its_transcript_and_the_model_hears_of_the_stop() {
+    for format in Format::ALL {
+        let scene = Scene::of(Project::new().format(format));
+        scene.client.request("turn/steer", input(&scene.thread, "STEER"));
+        scene.client.request("turn/interrupt", json!({"threadId": scene.thread, "subtree": true}));
+        assert_has(&json!(scene.client.history(&scene.thread)).to_string(), &["STEER"]);
+        scene.client.wait("item/completed", json!({"item": {"type": "userMessage", "text": "STEER"}}));
+        scene.client.turn_end(&scene.thread);
+        scene.root.wait_hung_up();
+
+        scene.next_turn("UNRELATED");
+        assert_reads(&scene.root, &[Scene::PROMPT, "STEER", "the user stopped it", "UNRELATED"]);
+    }
+}
+
+#[test]
+fn input_that_a_crash_left_unread_is_in_the_transcript_once_the_thread_is_resumed() {
+    let mut scene = Scene::new();
+    scene.client.request("turn/steer", input(&scene.thread, "STEER"));
+    scene.crash_and_resume();
+    assert_has(&json!(scene.client.history(&scene.thread)).to_string(), &["STEER"]);
+    scene.next_turn("UNRELATED");
+    assert_reads(&scene.root, &["STEER", "Your turn was interrupted", "UNRELATED"]);
+}
+
+#[test]
+fn a_compaction_keeps_a_stopped_task_with_word_of_the_stop() {
+    let scene = Scene::new();
+    scene.client.request("turn/interrupt", json!({"threadId": scene.thread}));
+    scene.client.turn_end(&scene.thread);
+    scene.root.wait_hung_up();
+    scene.client.request("thread/compact", json!({"threadId": scene.thread}));
+    scene.end_turn("NOTES");
+    scene.next_turn("UNRELATED");
+    assert_reads(&scene.root, &[Scene::PROMPT, "the user stopped it", "NOTES", "UNRELATED"]);
+}

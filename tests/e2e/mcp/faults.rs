@@ -79,6 +79,7 @@ fn an_interrupt_ends_the_wait_for_a_start() {
     wait_for_file(&client, "started");
     client.request("turn/interrupt", json!({"threadId": thread}));
     assert_eq!(client.turn_end(&thread)["status"], "interrupted");
+    assert_fits(&json!(client.history(&thread)), json!([{"text": "go"}, {"kind": "notice"}]));
 }
 
 #[cfg(all(target_os = "linux", feature = "linux"))]
