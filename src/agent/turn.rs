@@ -19,6 +19,8 @@ pub trait Host: Send + Sync {
     fn delivered(&self, left: Unread);
     /// Counts a model request. `goes_on` is false when it gave the final answer.
     fn charge(&self, usage: Usage, goes_on: bool);
+    /// Takes a final answer. A turn gives several if input arrives during one.
+    fn answered(&self, text: String);
     /// Why no more requests may be made, if that is so.
     fn out_of_budget(&self) -> Option<String>;
     /// Whether the user has asked for a compaction since the last call.
@@ -28,8 +30,7 @@ pub trait Host: Send + Sync {
 }
 
 pub enum Outcome {
-    /// With the final answer.
-    Completed(String),
+    Completed,
     /// With the reason, unless the turn was cancelled.
     Interrupted(Option<String>),
     Errored(String),
@@ -70,7 +71,7 @@ impl<'a> Turn<'a> {
                 continue;
             }
             if self.only_compacts {
-                return Ok(Outcome::Completed(String::new()));
+                return Ok(Outcome::Completed);
             }
             let is_mail_held_back = self.deliver(&mut briefed)?;
             let Reply { items, usage, cut_off, .. } = match self.ask_model().await {
@@ -89,13 +90,17 @@ impl<'a> Turn<'a> {
             self.host.charge(usage, has_calls);
             let answer = final_text(&items);
             self.act_on(items).await?;
-            if !has_calls && cut_off {
+            if has_calls {
+                continue;
+            }
+            if cut_off {
                 return Ok(Outcome::Errored(format!(
                     "the model reached its output limit, so its answer is cut short:\n{answer}"
                 )));
             }
+            self.host.answered(answer);
             // Mail that came during the final answer waits, but the user's steering is answered.
-            if !has_calls && !is_mail_held_back && self.host.unread().user_input == 0 {
+            if !is_mail_held_back && self.host.unread().user_input == 0 {
                 if self.host.take_compaction_request()
                     && let Err(cause) = self.compact(false).await
                 {
@@ -104,7 +109,7 @@ impl<'a> Turn<'a> {
                         .outbox
                         .emit(Event::warning(format!("{} was not compacted: {cause}", self.actor.path)));
                 }
-                return Ok(Outcome::Completed(answer));
+                return Ok(Outcome::Completed);
             }
         }
     }

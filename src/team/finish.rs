@@ -43,16 +43,15 @@ impl TurnEnd {
     }
 }
 
-/// The status, the reason and the answer of a turn.
-fn conclude(outcome: Outcome, stop: Option<&Stop>) -> (Status, Option<String>, String) {
-    let (status, reason) = match (outcome, stop) {
+/// The status of a turn, and the reason for it.
+fn conclude(outcome: Outcome, stop: Option<&Stop>) -> (Status, Option<String>) {
+    match (outcome, stop) {
         (_, Some(stop)) if stop.closes => (Status::Shutdown, Some(stop.reason.clone())),
-        (Outcome::Completed(answer), _) => return (Status::Completed, None, answer),
+        (Outcome::Completed, _) => (Status::Completed, None),
         (_, Some(stop)) => (Status::Interrupted, Some(stop.reason.clone())),
         (Outcome::Errored(cause), None) => (Status::Errored, Some(cause)),
         (Outcome::Interrupted(reason), None) => (Status::Interrupted, reason),
-    };
-    (status, reason, String::new())
+    }
 }
 
 impl Node {
@@ -105,7 +104,8 @@ impl Tree {
     fn store_end(&self, state: &mut State, id: ThreadId, outcome: Outcome) -> Result<Option<TurnEnd>> {
         let node = state.registry.get_mut(id)?;
         let stop = node.turn.as_mut().and_then(|turn| turn.stop.take());
-        let (status, reason, answer) = conclude(outcome, stop.as_ref());
+        let answer = node.turn.as_ref().map(|turn| turn.answers.join("\n\n")).unwrap_or_default();
+        let (status, reason) = conclude(outcome, stop.as_ref());
         (node.record.state.status, node.record.state.reason) = (status, reason);
 
         let end = self.turn_end(state, id, &answer, stop.as_ref())?;
@@ -139,12 +139,13 @@ impl Tree {
         let child = &state.registry.get(id)?.record;
         let status = child.state.status;
         let only_compacted = state.registry.get(id)?.turn.as_ref().is_some_and(|turn| turn.only_compacts);
+        let parent_knows = stop.is_some_and(|stop| stop.parent_knows) && answer.is_empty();
         let report = match child.parent.map(|parent| state.registry.get(parent)).transpose()? {
             None => None,
             Some(_) if only_compacted => None,
-            Some(_) if status == Status::Interrupted && stop.is_some_and(|stop| stop.parent_knows) => None,
+            Some(_) if status == Status::Interrupted && parent_knows => None,
             Some(parent) if status == Status::Interrupted => {
-                let mail = interruption(child, parent.path());
+                let mail = interruption(child, parent.path(), answer);
                 Some(Report { parent: parent.record.id, mail, wake: None, event: None })
             }
             Some(parent) => {

@@ -52,13 +52,15 @@ fn note(recipient: &AgentPath, text: String) -> Item {
     }))
 }
 
-/// What a parent is told of an interruption that it did not cause.
-pub(super) fn interruption(child: &ThreadRecord, parent: &AgentPath) -> Item {
+/// What a parent is told of an interruption that it did not cause, or that came after an `answer`.
+pub(super) fn interruption(child: &ThreadRecord, parent: &AgentPath, answer: &str) -> Item {
     let (path, reason) = (&child.identity.path, child.state.reason.as_deref().unwrap_or_default());
-    note(
-        parent,
-        format!("{path} was interrupted, and will send no result: {reason}. followup_task starts it again."),
-    )
+    let mut text =
+        format!("{path} was interrupted, and will send no result: {reason}. followup_task starts it again.");
+    if !answer.is_empty() {
+        let _ = write!(text, " Before that it had answered:\n\n{answer}");
+    }
+    note(parent, text)
 }
 
 /// The result of `child`'s turn, which has its final status.

@@ -1,5 +1,6 @@
 //! The tree, as one of its turns sees it.
 
+use super::registry::Node;
 use super::tree::Tree;
 use crate::agent::Host;
 use crate::protocol::method::Edges;
@@ -42,6 +43,12 @@ impl Host for Member<'_> {
             if let Err(cause) = self.tree.commit(state, |db| db.set_usage(self.id, total, context_tokens)) {
                 tracing::warn!(%cause, "the count of tokens is not stored until the turn ends");
             }
+        }
+    }
+
+    fn answered(&self, text: String) {
+        if let Ok(Node { turn: Some(turn), .. }) = self.tree.state.lock().registry.get_mut(self.id) {
+            turn.answers.push(text);
         }
     }
 

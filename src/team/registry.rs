@@ -48,6 +48,8 @@ pub(super) enum Residency {
 pub(super) struct ActiveTurn {
     pub context: Arc<TurnContext>,
     pub usage: Usage,
+    /// Its final answers so far.
+    pub answers: Vec<String>,
     /// Set when someone ends the turn.
     pub stop: Option<Stop>,
     pub wants_compaction: bool,
@@ -141,7 +143,7 @@ impl Registry {
                 let mail = if was_closed {
                     result(&record, parent.path(), "", &[], &[], false)
                 } else {
-                    interruption(&record, parent.path())
+                    interruption(&record, parent.path(), "")
                 };
                 db.post(parent.record.id, &mail)?;
                 parent.unread.mail += 1;

@@ -116,6 +116,7 @@ impl Tree {
         node.turn = Some(ActiveTurn {
             context: context.clone(),
             usage: Usage::default(),
+            answers: Vec::new(),
             stop: None,
             wants_compaction: false,
             only_compacts: false,

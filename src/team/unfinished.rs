@@ -53,7 +53,7 @@ impl Tree {
         let node = state.registry.get(id)?;
         let reason = match (node.turn.as_ref().and_then(|turn| turn.stop.as_ref()), outcome) {
             // An answer that beat a stop left nothing undone, unless input came after it.
-            (stop, Outcome::Completed(_)) if stop.is_none() || node.unread.user_input == 0 => {
+            (stop, Outcome::Completed) if stop.is_none() || node.unread.user_input == 0 => {
                 return Ok(Vec::new());
             }
             (Some(stop), _) => Some(stop.reason.clone()),

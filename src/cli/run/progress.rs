@@ -17,7 +17,7 @@ pub struct Progress {
     root: ThreadId,
     paths: HashMap<ThreadId, AgentPath>,
     activities: HashMap<ThreadId, Activity>,
-    /// The root's latest final answer.
+    /// The final messages of the root's latest turn.
     pub answer: Option<String>,
     /// The files that this tree changed.
     pub files: BTreeMap<String, Touched>,
@@ -117,7 +117,10 @@ impl Progress {
         }
         match item.body {
             ItemBody::Message { text, is_final: true } if thread == self.root => {
-                self.answer = Some(text);
+                self.answer = Some(match self.answer.take() {
+                    Some(earlier) => earlier + "\n\n" + &text,
+                    None => text,
+                });
                 None
             }
             ItemBody::Message { text, is_final: true } => {

@@ -218,3 +218,16 @@ fn an_explorers_result_leaves_the_root_that_it_wakes_free_to_write() {
     root.say("Done.");
     run.ends(0);
 }
+
+#[test]
+fn every_message_of_the_answer_is_printed() {
+    let project = Project::new();
+    let run = start(&project, &["run", "TASK"]);
+    let part = |index: usize, text: &str| {
+        let item = json!({"type": "message", "content": [{"type": "output_text", "text": text}]});
+        json!({"type": "response.output_item.done", "output_index": index, "item": item})
+    };
+    let events = [part(0, "ONE"), part(1, "TWO"), json!({"type": "response.completed", "response": {}})];
+    project.agent("/root").answer(Reply::raw(&events.map(|event| format!("data: {event}\n\n")).concat()));
+    assert_eq!(run.ends(0).stdout, "ONE\n\nTWO\n");
+}

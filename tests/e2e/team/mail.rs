@@ -121,3 +121,25 @@ fn the_log_follows_a_result_from_the_child_to_its_parent() {
     assert_has(line(["agent registered", &thread]), &["parent_id="]);
     assert!(!log.contains("PRIVATE-ANSWER"));
 }
+
+#[test]
+fn an_answer_that_steering_followed_reaches_the_parent_however_the_turn_ends() {
+    type End = fn(&Scene, &Puppet);
+    let endings: [(End, &str); 3] = [
+        (|scene, child| drop(scene.finish(child, "Noted.")), "THE-REPORT\n\nNoted."),
+        (|_, child| child.answer(Reply::fail(400, "THE-CAUSE")), "Status: errored"),
+        (|scene, _| drop(scene.root.call("interrupt_agent", json!({"target": "a"}))), "was interrupted"),
+    ];
+    for (end, fact) in endings {
+        let scene = Scene::new();
+        let child = scene.spawn("a");
+        let thread = scene.thread_of(&child);
+        scene.client.request("turn/steer", input(&thread, "skip the vendor folder"));
+        child.say("THE-REPORT");
+        child.request();
+        end(&scene, &child);
+        scene.client.turn_end(&thread);
+        scene.root.call("list_agents", json!({}));
+        assert_eq!(["THE-REPORT", fact].map(|text| scene.root.request().count(text)), [1, 1]);
+    }
+}
