@@ -6,6 +6,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::fmt::writer::BoxMakeWriter;
 use tracing_subscriber::prelude::*;
 
+use super::run::LogWriter;
 use crate::protocol::{Error, ErrorKind, Result};
 
 pub fn start() -> Result<()> {
@@ -21,7 +22,7 @@ pub fn start() -> Result<()> {
             let name = format!("WARPWEFT_LOG_FILE ({})", path.display());
             BoxMakeWriter::new(file.map_err(|cause| Error::file(name, cause))?)
         }
-        None => BoxMakeWriter::new(std::io::stderr),
+        None => BoxMakeWriter::new(|| LogWriter),
     };
     // Reporting a failed write would be a write to stderr too, which panics when stderr is closed.
     let lines = tracing_subscriber::fmt::layer().with_writer(writer).log_internal_errors(false);

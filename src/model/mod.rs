@@ -152,7 +152,7 @@ impl Model {
                 Retry::After(delay) => delay,
                 _ => backoff.next().unwrap_or_default(),
             };
-            tracing::warn!(model = self.name(), retries, ?delay, reason, "retrying a model request");
+            tracing::info!(model = self.name(), retries, ?delay, reason, "retrying a model request");
             progress.retrying(retries, delay, &reason);
             draft.restart();
             tokio::time::sleep(delay).await;

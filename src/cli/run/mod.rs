@@ -18,7 +18,7 @@ use super::text::plain;
 use crate::protocol::method::{ThreadDelete, ThreadResume, ThreadStart, TurnStart};
 use crate::protocol::{Effort, Error, Image, Input, Result, ThreadId};
 pub use follow::Follower;
-pub use screen::Screen;
+pub use screen::{LogWriter, Screen};
 pub use signals::Signals;
 use summary::Summary;
 

@@ -231,3 +231,14 @@ fn every_message_of_the_answer_is_printed() {
     project.agent("/root").answer(Reply::raw(&events.map(|event| format!("data: {event}\n\n")).concat()));
     assert_eq!(run.ends(0).stdout, "ONE\n\nTWO\n");
 }
+
+#[test]
+fn a_retry_is_one_line_and_only_its_answer_is_printed() {
+    let project = Project::new();
+    let (run, root) = (start(&project, &["run", "TASK"]), project.agent("/root"));
+    root.answer(Reply::deltas(["A-FAILED-ATTEMPT "; 2000]).cut());
+    root.say("THE-ANSWER");
+    let ended = run.ends(0);
+    assert_eq!(ended.stdout, "THE-ANSWER\n");
+    assert_eq!(ended.stderr.matches("end marker").count(), 1, "{}", ended.stderr);
+}

@@ -77,3 +77,18 @@ fn the_question_of_an_agent_that_stops_gives_way_to_the_next() {
     assert_ok(&second.output());
     assert_eq!(["first", "second"].map(|file| project.exists(file)), [false, true]);
 }
+
+#[test]
+fn a_line_of_the_log_erases_the_live_tree_first() {
+    let project = Project::new();
+    let mut command = project.command();
+    command.args(["run", "TASK"]).env("WARPWEFT_LOG", "info");
+    let (run, root) = (Process::on_terminal(command), project.agent("/root"));
+    root.request();
+    run.wait_for(1, "Ctrl-C stops");
+    root.answer(Reply::fail(503, "overloaded"));
+    root.say("Done.");
+    let shown = run.ends(0).stdout;
+    assert_has(&shown, &["retrying a model request"]);
+    assert!(shown.split("Ctrl-C stops\r\n").skip(1).all(|next| next.starts_with("\r\x1b[")), "{shown:?}");
+}
