@@ -7,6 +7,8 @@ mod heap;
 mod linux;
 #[cfg(not(all(target_os = "linux", feature = "linux")))]
 mod other;
+#[cfg(unix)]
+mod signals;
 
 pub use command::*;
 pub use files::*;
@@ -15,3 +17,5 @@ pub use heap::*;
 pub use linux::*;
 #[cfg(not(all(target_os = "linux", feature = "linux")))]
 pub use other::*;
+#[cfg(unix)]
+pub use signals::*;

@@ -43,12 +43,26 @@ impl Describe for Streams {
     }
 }
 
+/// The tests may themselves run under `nohup` or in a script's background, which a child would inherit.
+fn heed_signals(command: &mut Command) {
+    // SAFETY: between fork and exec this makes only system calls and allocates nothing.
+    unsafe {
+        command.pre_exec(|| {
+            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+                libc::signal(signal, libc::SIG_DFL);
+            }
+            Ok(())
+        })
+    };
+}
+
 impl Process {
     pub fn piped(command: &mut Command) -> Self {
         Self::writing_to(Stdio::piped(), command)
     }
 
     pub fn writing_to(stdout: impl Into<Stdio>, command: &mut Command) -> Self {
+        heed_signals(command);
         let mut child = command.stdin(Stdio::piped()).stdout(stdout).stderr(Stdio::piped()).spawn().unwrap();
         let input = child.stdin.take().map(OwnedFd::from).map(File::from);
         let outputs = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
@@ -62,6 +76,7 @@ impl Process {
         let name = ptsname(&ours, []).unwrap().into_string().unwrap();
         let theirs = || File::options().read(true).write(true).open(&name).unwrap();
         command.env("TERM", "xterm").env("NO_COLOR", "1").stdin(theirs()).stdout(theirs()).stderr(theirs());
+        heed_signals(&mut command);
         let terminal = theirs();
         // SAFETY: between fork and exec this makes two system calls and allocates nothing.
         unsafe { command.pre_exec(move || Ok(setsid().and_then(|_| ioctl_tiocsctty(&terminal))?)) };

@@ -1,5 +1,7 @@
 //! `warpweft run`, with its output piped.
 
+use std::process::Command;
+
 use rustix::process::Signal;
 
 use super::*;
@@ -100,6 +102,23 @@ fn a_signal_stops_the_whole_tree_and_the_thread_can_be_resumed() {
         root.say("Resumed.");
         assert_eq!(run.ends(0).stdout, "Resumed.\n");
     }
+}
+
+#[test]
+fn signals_that_are_ignored_at_the_start_stay_ignored() {
+    let project = Project::new().started_by(|binary| {
+        let mut command = Command::new("sh");
+        command.args(["-c", r#"trap '' INT TERM HUP; exec "$0" "$@""#, binary]);
+        command
+    });
+    let (run, root) = (start(&project, &["run", "TASK"]), project.agent("/root"));
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
+        root.request();
+        run.signal(signal);
+        assert_ok(&root.call("list_files", json!({})));
+    }
+    root.say("Finished.");
+    assert_eq!(run.ends(0).stdout, "Finished.\n");
 }
 
 #[test]
