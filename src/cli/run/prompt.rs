@@ -15,7 +15,7 @@ use crate::protocol::{Approval, Decision};
 
 /// The keyboard, also when stdin held the task.
 const KEYBOARD: &str = if cfg!(windows) { "CONIN$" } else { "/dev/tty" };
-const CHOICES: &str = "Run it? [y]es, [a]lways this command, [N]o: ";
+const CHOICES: &str = "Run it? [y]es, [a]lways in this thread, [N]o: ";
 
 pub struct Prompt {
     keyboard: Option<Arc<File>>,

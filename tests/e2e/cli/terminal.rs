@@ -47,9 +47,13 @@ fn each_approval_gets_the_answer_typed_for_it() {
     }
     ask(&root, "echo ran >> allowed");
     root.say("Done.");
-    run.ends(0);
+    assert_has(&run.ends(0).stdout, &["[a]lways in this thread"]);
     assert!(!project.exists("denied"));
     assert_eq!(project.read("allowed"), "ran\n".repeat(3));
+
+    let _resumed = start(&project, &["run", "--resume", "last", "MORE"]);
+    ask(&root, "echo ran >> allowed");
+    assert_ok(&root.output());
 }
 
 #[test]
