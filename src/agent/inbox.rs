@@ -65,12 +65,11 @@ impl Turn<'_> {
     fn new_guidance(&self, briefed: &mut Briefed) -> Vec<Item> {
         let services = &self.context.services;
         let mut items = Vec::new();
-        if services.config.agent.instructions.is_some() {
-            return items;
-        }
         if !std::mem::replace(&mut briefed.environment, true) {
             let environment = prompt::environment(services);
-            if self.history.said(ContextKind::Environment).next_back() != Some(&environment) {
+            if !environment.is_empty()
+                && self.history.said(ContextKind::Environment).next_back() != Some(&environment)
+            {
                 items.push(Item::context(ContextKind::Environment, environment));
             }
         }

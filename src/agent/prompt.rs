@@ -17,9 +17,11 @@ pub fn instructions(config: &Config) -> &str {
     config.agent.instructions.as_deref().unwrap_or(INSTRUCTIONS)
 }
 
-/// Where the agent works, and what people have written for it there.
+/// Where the agent works, and what people have written for it there. Empty if the config's own instructions
+/// replace the first, and nobody has written anything.
 pub(super) fn environment(services: &Services) -> String {
-    let guidance = &services.guidance;
+    let (guidance, config) = (&services.guidance, &services.config.agent);
+    let offers = |tool: &str| config.tools.as_ref().is_none_or(|named| named.iter().any(|name| name == tool));
     let list = |heading: &str, rows: Vec<(String, String)>| {
         let rows: String =
             rows.iter().map(|(name, description)| format!("\n- {name}: {description}")).collect();
@@ -36,10 +38,13 @@ pub(super) fn environment(services: &Services) -> String {
     );
     let skills =
         list(SKILLS, guidance.skills().into_iter().map(|skill| (skill.name, skill.description)).collect());
-    [place]
+    config
+        .instructions
+        .is_none()
+        .then_some(place)
         .into_iter()
-        .chain(roles)
-        .chain(skills)
+        .chain(roles.filter(|_| offers("spawn_agent")))
+        .chain(skills.filter(|_| offers("skill")))
         .chain(guidance.general_instructions())
         .collect::<Vec<_>>()
         .join("\n\n")

@@ -205,3 +205,20 @@ fn trust_lasts_until_the_file_changes_or_it_is_revoked() {
     client.request("initialize", params);
     assert_fits(&client.request("server/status", json!({})), json!({"trusted": true, "sandbox": "off"}));
 }
+
+#[test]
+fn the_configs_own_instructions_leave_what_people_wrote_for_the_tools_on_offer() {
+    for (tools, listed) in [("", 1), (", tools = ['read_file']", 0)] {
+        let project = Project::new()
+            .config(&format!("agent = {{instructions = 'BE-BRIEF'{tools}}}"))
+            .file("AGENTS.md", "PROJECT-RULE")
+            .file("a/AGENTS.md", "FOLDER-RULE")
+            .file("a/f.txt", "x")
+            .file(".warpweft/roles/reviewer.md", REVIEWER)
+            .file(".agents/skills/release/SKILL.md", RELEASE);
+        let scene = Scene::of(project);
+        scene.root.read("a/f.txt");
+        let parts = ["PROJECT-RULE", "FOLDER-RULE", "- reviewer:", "- release:", "[Environment]"];
+        assert_eq!(parts.map(|part| scene.root.request().count(part)), [1, 1, listed, listed, 0]);
+    }
+}
