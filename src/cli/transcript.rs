@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::text::{self, BOLD, DIM, RED, indent, paint, plain};
 use super::{threads, tree};
-use crate::protocol::{Agent, AgentPath, ContextKind, Item, ItemBody, Mail, MailKind, Thread, ToolCall};
+use crate::protocol::{Agent, ContextKind, Item, ItemBody, Mail, MailKind, Thread, ToolCall};
 
 /// How much of a tool's output the terminal form shows.
 const OUTPUT_LINES: usize = 8;
@@ -90,7 +90,7 @@ fn mail_heading(mail: &Mail) -> String {
         MailKind::Message => "Message",
         MailKind::Result => "Result",
     };
-    format!("{kind} from {}", mail.author.as_ref().map_or("warpweft", AgentPath::as_str))
+    format!("{kind} from {}", mail.sender())
 }
 
 fn output(call: &ToolCall) -> &str {

@@ -76,3 +76,11 @@ fn exports_hold_the_whole_transcript() {
     assert!(text(&export["thread"]["id"]).ends_with(&id));
     assert_eq!(export["agents"][0]["items"].as_array().unwrap().last().unwrap()["text"], answer);
 }
+
+#[test]
+fn a_transcript_names_the_user_as_the_sender_of_the_users_mail() {
+    let scene = Scene::new();
+    scene.client.request("agent/send", json!({"threadId": scene.thread, "message": "BY-HAND"}));
+    scene.root.call("list_agents", json!({}));
+    assert_has(&stdout(&scene.project, &["show", "/root"]), &["Message from the user\n  BY-HAND"]);
+}
