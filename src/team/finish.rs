@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::mail::{MAX_FILES_IN_RESULT, interruption, result};
-use super::registry::{Node, Residency, Wake};
+use super::registry::{ActiveTurn, Node, Residency, Wake};
 use super::stop::Stop;
 use super::tree::{State, Tree};
 use crate::agent::{History, Outcome};
-use crate::protocol::{Conflict, Event, Item, Result, Status, ThreadId};
+use crate::protocol::{Conflict, Event, Item, Result, Status, ThreadId, Turn};
 use crate::store::{Db, ThreadRecord, ThreadState};
 
 /// How often the end of a turn that the store refused is offered to it again.
@@ -75,9 +75,9 @@ impl Tree {
         history: Option<History>,
     ) -> Result<()> {
         let last_items = self.store_unfinished(state, id, &outcome)?;
-        let stored = self.store_end(state, id, outcome)?;
+        let (turn, stored) = self.store_end(state, id, outcome)?;
         let node = state.registry.get_mut(id)?;
-        let (turn, parent) = (node.describe_turn()?, node.record.parent);
+        let parent = node.record.parent;
         node.turn = None;
         node.take_back(history);
         node.extend_history(last_items);
@@ -100,25 +100,38 @@ impl Tree {
         Ok(())
     }
 
-    /// Gives a thread its new status. `None` if the store fails: the end then waits for the next commit.
-    fn store_end(&self, state: &mut State, id: ThreadId, outcome: Outcome) -> Result<Option<TurnEnd>> {
+    /// Gives a thread its new status, and says how its turn ended. If the store fails, the end is `None`
+    /// and waits for the next commit.
+    fn store_end(
+        &self,
+        state: &mut State,
+        id: ThreadId,
+        outcome: Outcome,
+    ) -> Result<(Turn, Option<TurnEnd>)> {
         let node = state.registry.get_mut(id)?;
         let stop = node.turn.as_mut().and_then(|turn| turn.stop.take());
         let answer = node.turn.as_ref().map(|turn| turn.answers.join("\n\n")).unwrap_or_default();
         let (status, reason) = conclude(outcome, stop.as_ref());
         (node.record.state.status, node.record.state.reason) = (status, reason);
+        let mut turn = node.describe_turn()?;
+        if status == Status::Completed
+            && let Some(before) = node.turn.as_ref().and_then(|turn| turn.returns_to.clone())
+        {
+            (node.record.state.status, node.record.state.reason) = before;
+        }
 
         let end = self.turn_end(state, id, &answer, stop.as_ref())?;
-        let Err(cause) = self.commit(state, |db| end.store(db)) else { return Ok(Some(end)) };
+        let Err(cause) = self.commit(state, |db| end.store(db)) else { return Ok((turn, Some(end))) };
         tracing::warn!(%cause, "the end of a turn is not stored yet");
         // A crash would now undo the turn's success, so none is claimed.
         if status == Status::Completed {
             let thread = &mut state.registry.get_mut(id)?.record.state;
-            (thread.status, thread.reason) = (Status::Errored, Some(cause.message));
+            (turn.status, turn.reason) = (Status::Errored, Some(cause.message));
+            (thread.status, thread.reason) = (turn.status, turn.reason.clone());
         }
         let end = self.turn_end(state, id, &answer, stop.as_ref())?;
         state.unstored.push(end);
-        Ok(None)
+        Ok((turn, None))
     }
 
     /// An idle tree makes no commit that would take a refused end along.
@@ -138,7 +151,7 @@ impl Tree {
     fn turn_end(&self, state: &State, id: ThreadId, answer: &str, stop: Option<&Stop>) -> Result<TurnEnd> {
         let child = &state.registry.get(id)?.record;
         let status = child.state.status;
-        let only_compacted = state.registry.get(id)?.turn.as_ref().is_some_and(|turn| turn.only_compacts);
+        let only_compacted = state.registry.get(id)?.turn.as_ref().is_some_and(ActiveTurn::only_compacts);
         let parent_knows = stop.is_some_and(|stop| stop.parent_knows) && answer.is_empty();
         let report = match child.parent.map(|parent| state.registry.get(parent)).transpose()? {
             None => None,

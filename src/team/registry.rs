@@ -53,8 +53,15 @@ pub(super) struct ActiveTurn {
     /// Set when someone ends the turn.
     pub stop: Option<Stop>,
     pub wants_compaction: bool,
-    /// Such a turn has no result.
-    pub only_compacts: bool,
+    /// Set for a turn that only compacts. It has no result, and if it works the thread goes back to this
+    /// status and reason.
+    pub returns_to: Option<(Status, Option<String>)>,
+}
+
+impl ActiveTurn {
+    pub fn only_compacts(&self) -> bool {
+        self.returns_to.is_some()
+    }
 }
 
 impl Node {

@@ -79,8 +79,9 @@ impl Tree {
         state.registry.check_open(id)?;
         let node = state.registry.get(id)?;
         node.describe_turn()?;
-        let is_idle = node.turn.is_none();
-        if is_idle {
+        let at_rest =
+            node.turn.is_none().then(|| (node.record.state.status, node.record.state.reason.clone()));
+        if at_rest.is_some() {
             let planned =
                 self.plan_turn(state, &node.record, Wake { read_only: node.record.state.read_only })?;
             self.commit(state, |db| db.set_state(id, &planned.state))?;
@@ -89,7 +90,7 @@ impl Tree {
         }
         let node = state.registry.get_mut(id)?;
         if let Some(turn) = &mut node.turn {
-            (turn.wants_compaction, turn.only_compacts) = (true, turn.only_compacts || is_idle);
+            (turn.wants_compaction, turn.returns_to) = (true, turn.returns_to.take().or(at_rest));
         }
         node.describe_turn()
     }
@@ -119,7 +120,7 @@ impl Tree {
             answers: Vec::new(),
             stop: None,
             wants_compaction: false,
-            only_compacts: false,
+            returns_to: None,
         });
         self.announce(node);
         let (parent_id, turn_id) = (
@@ -180,7 +181,7 @@ impl Tree {
         };
         let host = &Member { tree: self, id };
         let only_compacts = self.inspect(|registry| {
-            registry.get(id).is_ok_and(|node| node.turn.as_ref().is_some_and(|turn| turn.only_compacts))
+            registry.get(id).is_ok_and(|node| node.turn.as_ref().is_some_and(ActiveTurn::only_compacts))
         });
         let effort = record.state.effort.or(self.services.config.reasoning_effort);
         agent::Turn { actor, context, only_compacts, host, history, model, effort, tools }.run().await

@@ -305,3 +305,16 @@ fn input_that_waited_for_a_failed_compaction_is_in_the_transcript_and_arrives_on
     scene.root.say("NOTES");
     assert_eq!(scene.root.request().count("THE-INPUT"), 1);
 }
+
+#[test]
+fn a_child_that_failed_has_still_failed_once_it_is_compacted() {
+    let scene = Scene::new();
+    let child = scene.spawn("a");
+    let thread = scene.thread_of(&child);
+    child.answer(Reply::fail(400, "THE-CAUSE"));
+    let reason = scene.client.turn_end(&thread)["reason"].take();
+    scene.client.request("thread/compact", json!({"threadId": thread}));
+    child.say("NOTES");
+    assert_eq!(scene.client.turn_end(&thread)["status"], "completed");
+    assert_fits(&scene.describe(&child), json!({"status": "errored", "reason": reason}));
+}
