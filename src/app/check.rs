@@ -12,8 +12,25 @@ impl Handle for ServerCheck {
         let shell = &app.services.shell;
         let mut checks = vec![sandbox(shell).await?, attribution(shell).await?];
         checks.extend(app.workspace().run(|workspace| Ok([watches(workspace), database(workspace)])).await?);
+        checks.extend(faulty_settings(app));
         Ok(Checkup { checks })
     }
+}
+
+/// Settings that load, but would fail a turn or a server's start.
+fn faulty_settings(app: &App) -> impl Iterator<Item = Check> {
+    let tools = app.team.check_configured_tools().err().map(|cause| {
+        Health::Failed.of("tools", format!("{cause}\nFix: use the names that docs/config.md lists."))
+    });
+    let servers = app.services.config.mcp.iter();
+    let servers =
+        servers.filter(|(_, server)| server.command.is_some() == server.url.is_some()).map(|(name, _)| {
+            let message = format!(
+                "the server `{name}` cannot start\nFix: give it either `command` or `url` in the config."
+            );
+            Health::Failed.of("mcp", message)
+        });
+    tools.into_iter().chain(servers)
 }
 
 async fn sandbox(shell: &Shell) -> Result<Check> {

@@ -30,7 +30,7 @@ impl Tree {
         check_text(&request.message)?;
         let fork = Fork::parse(request.fork_turns.as_ref())?;
         let role = self.services.guidance.role(request.agent_type.as_deref().unwrap_or(DEFAULT_ROLE))?;
-        self.check_tool_names(role.tools.as_deref(), &format!("the file of the role {}", role.name))?;
+        self.check_role(&role)?;
         if fork == Fork::All && request.agent_type.is_some() {
             return Err(Error::invalid(
                 "a full fork keeps its parent's role: with agent_type, set fork_turns to \"none\" or a number",

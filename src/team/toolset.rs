@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Team;
 use super::tree::Tree;
+use crate::guidance::Role;
 use crate::model::Model;
 use crate::protocol::{ErrorKind, Result};
 use crate::store::Identity;
@@ -18,9 +19,10 @@ impl Tree {
     ) -> Result<Toolset> {
         let (config, mcp) = (&self.services.config, &self.services.mcp);
         let named = config.agent.tools.as_deref();
-        self.check_tool_names(named, "the config's agent.tools")?;
+        let team = self.team()?;
+        team.check_configured_tools()?;
         let is_named = |name: &str| named.is_some_and(|named| named.iter().any(|other| other == name));
-        let mut tools = self.team()?.tools().to_vec();
+        let mut tools = team.tools().to_vec();
         tools.extend(mcp.tools(turn).await);
         tools.retain(|tool| named.is_none() || is_named(tool.spec().name()));
         [named, identity.tools.as_deref()]
@@ -40,12 +42,28 @@ impl Tree {
         Ok(Toolset::new(tools, hidden).narrowed_to(identity.tools.as_deref()))
     }
 
+    /// Fails if a role's `tools` has a name that is no tool's.
+    pub(super) fn check_role(&self, role: &Role) -> Result<()> {
+        let Some(names) = &role.tools else { return Ok(()) };
+        self.team()?.check_tool_names(names, &format!("the file of the role {}", role.name))
+    }
+
+    fn team(&self) -> Result<Arc<Team>> {
+        self.team.upgrade().ok_or_else(|| ErrorKind::WrongState.because("warpweft is shutting down"))
+    }
+}
+
+impl Team {
+    /// Fails if the config's `agent.tools` has a name that is no tool's.
+    pub fn check_configured_tools(&self) -> Result<()> {
+        let names = self.services.config.agent.tools.as_deref().unwrap_or_default();
+        self.check_tool_names(names, "the config's agent.tools")
+    }
+
     /// Fails if `source` names something that is neither built in nor could be an MCP server's.
-    pub(super) fn check_tool_names(&self, names: Option<&[String]>, source: &str) -> Result<()> {
-        let Some(names) = names else { return Ok(()) };
-        let team = self.team()?;
+    fn check_tool_names(&self, names: &[String], source: &str) -> Result<()> {
         let exists = |name: &String| {
-            name.starts_with(Mcp::PREFIX) || team.tools().iter().any(|tool| tool.spec().name() == name)
+            name.starts_with(Mcp::PREFIX) || self.tools().iter().any(|tool| tool.spec().name() == name)
         };
         match names.iter().find(|name| !exists(name)) {
             Some(unknown) => {
@@ -53,9 +71,5 @@ impl Tree {
             }
             None => Ok(()),
         }
-    }
-
-    fn team(&self) -> Result<Arc<Team>> {
-        self.team.upgrade().ok_or_else(|| ErrorKind::WrongState.because("warpweft is shutting down"))
     }
 }

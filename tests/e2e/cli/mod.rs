@@ -68,6 +68,17 @@ fn completions_and_help_need_no_config() {
 }
 
 #[test]
+fn doctor_fails_settings_that_load_and_cannot_work() {
+    for (settings, facts) in [
+        ("agent.tools = ['read', 'write_file']", ["FAIL  tools", "`read`"]),
+        ("mcp.x.args = ['a']", ["FAIL  mcp", "`x`"]),
+        ("mcp.x = {command = 'a', url = 'b'}", ["FAIL  mcp", "either `command` or `url`"]),
+    ] {
+        assert_has(&exits(1, &Project::new().config(settings), &["doctor"]).stdout, &facts);
+    }
+}
+
+#[test]
 fn logs_go_to_the_named_file_and_a_bad_setting_is_named() {
     let project = Project::new();
     let log = project.home.join("log");
