@@ -66,7 +66,7 @@ impl Turn<'_> {
         let services = &self.context.services;
         let mut items = Vec::new();
         if !std::mem::replace(&mut briefed.environment, true) {
-            let environment = prompt::environment(services);
+            let environment = prompt::environment(services, self.host);
             if !environment.is_empty()
                 && self.history.said(ContextKind::Environment).next_back() != Some(&environment)
             {

@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 
+use super::Host;
 use crate::config::Config;
 use crate::protocol::{AgentPath, ContextKind, Input, Item, ItemBody};
 use crate::tools::Services;
@@ -19,7 +20,7 @@ pub fn instructions(config: &Config) -> &str {
 
 /// Where the agent works, and what people have written for it there. Empty if the config's own instructions
 /// replace the first, and nobody has written anything.
-pub(super) fn environment(services: &Services) -> String {
+pub(super) fn environment(services: &Services, host: &dyn Host) -> String {
     let (guidance, config) = (&services.guidance, &services.config.agent);
     let offers = |tool: &str| config.tools.as_ref().is_none_or(|named| named.iter().any(|name| name == tool));
     let list = |heading: &str, rows: Vec<(String, String)>| {
@@ -34,7 +35,11 @@ pub(super) fn environment(services: &Services) -> String {
     );
     let roles = list(
         "More values for agent_type",
-        guidance.custom_roles().into_iter().map(|role| (role.name, role.description)).collect(),
+        guidance
+            .custom_roles(|role| host.check_role(role))
+            .into_iter()
+            .map(|role| (role.name, role.description))
+            .collect(),
     );
     let skills =
         list(SKILLS, guidance.skills().into_iter().map(|skill| (skill.name, skill.description)).collect());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::inbox::Briefed;
 use super::progress::Relay;
 use super::{History, prompt};
+use crate::guidance::Role;
 use crate::model::{Entry, Model, Reply, Request, ToolSpec};
 use crate::protocol::{Effort, ErrorKind, Event, Item, ItemBody, Result, Usage};
 use crate::store::{ItemRecord, Unread};
@@ -25,6 +26,8 @@ pub trait Host: Send + Sync {
     fn out_of_budget(&self) -> Option<String>;
     /// Whether the user has asked for a compaction since the last call.
     fn take_compaction_request(&self) -> bool;
+    /// Fails if no child could be given this role.
+    fn check_role(&self, role: &Role) -> Result<()>;
     /// The thread's children and open conflicts, if it has any.
     fn situation(&self) -> Option<String>;
 }

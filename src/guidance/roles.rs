@@ -48,11 +48,12 @@ enum Names {
 }
 
 impl Guidance {
-    /// The roles that files define, in order of name.
-    pub fn custom_roles(&self) -> Vec<Role> {
+    /// The roles that files define, in order of name. One that fails the `check` counts as broken.
+    pub fn custom_roles(&self, check: impl Fn(&Role) -> Result<()>) -> Vec<Role> {
         self.role_files()
             .iter()
             .filter_map(|(name, file, place)| self.usable(self.load_role(name, file, *place)))
+            .filter(|role| self.usable(check(role)).is_some())
             .collect()
     }
 

@@ -3,8 +3,9 @@
 use super::registry::Node;
 use super::tree::Tree;
 use crate::agent::Host;
+use crate::guidance::Role;
 use crate::protocol::method::Edges;
-use crate::protocol::{ConflictId, Event, ThreadId, Usage};
+use crate::protocol::{ConflictId, Event, Result, ThreadId, Usage};
 use crate::store::Unread;
 
 const MAX_CONFLICTS_LISTED: usize = 50;
@@ -66,6 +67,10 @@ impl Host for Member<'_> {
         let state = &mut *self.tree.state.lock();
         let turn = state.registry.get_mut(self.id).ok().and_then(|node| node.turn.as_mut());
         turn.is_some_and(|turn| std::mem::take(&mut turn.wants_compaction))
+    }
+
+    fn check_role(&self, role: &Role) -> Result<()> {
+        self.tree.check_role(role)
     }
 
     fn situation(&self) -> Option<String> {

@@ -117,7 +117,9 @@ fn a_broken_role_names_its_cause_and_the_thread_goes_on() {
     });
     let scene = Scene::of(project.file(".warpweft/roles/explorer.md", "---\ndescription: d\n---\n"));
     assert_has(&warning(&scene.client), &["aliases.md", "left out"]);
+    scene.client.wait_where("window/showMessage", |warning| text(&warning["message"]).contains("reed_file"));
     for (name, _, cause) in broken {
+        assert!(!scene.root.request().has(&format!("- {name}:")));
         assert_refused(&spawn_as(&scene.root, "a", name), &[name, cause]);
     }
     assert_ok(&spawn_as(&scene.root, "a", "explorer"));
