@@ -36,14 +36,15 @@ impl Turn<'_> {
             taken += history::tokens(mail);
             is_first || taken <= budget
         };
-        let (records, left): (Vec<ItemRecord>, _) = context.store.write(|db| {
+        let (records, left, is_owed_a_turn): (Vec<ItemRecord>, _, _) = context.store.write(|db| {
             let notice = notice.as_ref().map(|(text, _)| Item::context(ContextKind::Notice, text));
             let items = guidance.into_iter().chain(db.take_inbox(thread, fits)?).chain(notice);
             let records =
                 items.map(|item| db.append_item(thread, turn, item.id, item)).collect::<Result<_>>()?;
-            Ok((records, db.unread(thread)?))
+            let left = db.unread(thread)?;
+            Ok((records, left, left.mail > 0 && db.has_waking_mail(thread)?))
         })?;
-        self.host.delivered(left);
+        self.host.delivered(left, is_owed_a_turn);
         for record in records {
             if let ItemBody::Mail(mail) = &record.item.body {
                 tracing::info!(mail_id = %record.item.id, kind = ?mail.kind, trigger_turn = mail.trigger_turn, "mail delivered");

@@ -16,8 +16,9 @@ use crate::workspace::Actor;
 pub trait Host: Send + Sync {
     /// What waits in the thread's inbox.
     fn unread(&self) -> Unread;
-    /// The inbox was moved into the history, but for what is `left`.
-    fn delivered(&self, left: Unread);
+    /// The inbox was moved into the history, but for what is `left`. With `is_owed_a_turn`, some of that
+    /// wakes the thread if this turn ends first.
+    fn delivered(&self, left: Unread, is_owed_a_turn: bool);
     /// Counts a model request. `goes_on` is false when it gave the final answer.
     fn charge(&self, usage: Usage, goes_on: bool);
     /// Takes a final answer. A turn gives several if input arrives during one.

@@ -183,6 +183,12 @@ impl Db<'_> {
             .collect()
     }
 
+    /// Whether any mail in a thread's inbox asks for a turn.
+    pub fn has_waking_mail(&self, thread: ThreadId) -> Result<bool> {
+        let sql = "SELECT 1 FROM inbox WHERE thread = ? AND is_mail AND item ->> 'triggerTurn' LIMIT 1";
+        Ok(self.one(sql, [thread], |_| Ok(()))?.is_some())
+    }
+
     pub fn unread(&self, thread: ThreadId) -> Result<Unread> {
         let sql = "SELECT count(*) FILTER (WHERE NOT is_mail), count(*) FILTER (WHERE is_mail) FROM inbox WHERE thread = ?";
         let count = |row: &Row, column| row.get(column).map(|count: u32| count as usize);

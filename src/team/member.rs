@@ -1,6 +1,6 @@
 //! The tree, as one of its turns sees it.
 
-use super::registry::Node;
+use super::registry::{Node, Wake};
 use super::tree::Tree;
 use crate::agent::Host;
 use crate::guidance::Role;
@@ -22,9 +22,10 @@ impl Host for Member<'_> {
         state.registry.get(self.id).map(|node| node.unread).unwrap_or_default()
     }
 
-    fn delivered(&self, left: Unread) {
+    fn delivered(&self, left: Unread, is_owed_a_turn: bool) {
         if let Ok(node) = self.tree.state.lock().registry.get_mut(self.id) {
-            (node.unread, node.wake) = (left, None);
+            let wake = node.wake.unwrap_or(Wake { read_only: node.record.state.read_only });
+            (node.unread, node.wake) = (left, is_owed_a_turn.then_some(wake));
         }
     }
 

@@ -318,3 +318,22 @@ fn a_child_that_failed_has_still_failed_once_it_is_compacted() {
     assert_eq!(scene.client.turn_end(&thread)["status"], "completed");
     assert_fits(&scene.describe(&child), json!({"status": "errored", "reason": reason}));
 }
+
+#[test]
+fn a_followup_that_was_held_back_gets_a_turn_when_the_one_before_it_fails() {
+    let scene = Scene::of(with_window(Format::Responses, 20_000));
+    let child = scene.spawn("a");
+    scene.finish(&child, "done");
+    for (letter, wakes) in [("A", false), ("B", true)] {
+        let message = letter.repeat(12_000);
+        let params =
+            json!({"threadId": scene.thread, "target": "a", "message": message, "triggerTurn": wakes});
+        scene.client.request("agent/send", params);
+    }
+    assert!(!child.request().has("BBBB"));
+    child.answer(Reply::fail(400, "broken"));
+    assert!(child.request().has("BBBB"));
+    child.answer(Reply::fail(400, "broken"));
+    (0..2).for_each(|_| drop(scene.client.wait("agent/result", json!({"status": "errored"}))));
+    assert_fits(&scene.describe(&child), json!({"status": "errored", "unreadMail": 0}));
+}
