@@ -67,7 +67,7 @@ impl Db<'_> {
             .map(Blob::new)
             .filter(|blob| blob.version == version);
         blob.ok_or_else(|| {
-            ErrorKind::Storage.because(format!("the stored bytes of version {version:.12} are damaged"))
+            ErrorKind::NotFound.because(format!("the stored bytes of version {version:.12} are damaged"))
         })
     }
 

@@ -91,12 +91,14 @@ impl<'a> Bases<'a> {
     }
 
     /// Also marks the files as checked up to now.
-    pub fn store(self) -> Result<()> {
-        Vec::from_iter(self.moved).chunks(BASES_PER_TRANSACTION).try_for_each(|part| {
+    pub fn store(self, mut on_stored: impl FnMut(String)) -> Result<()> {
+        for part in Vec::from_iter(self.moved).chunks(BASES_PER_TRANSACTION) {
             self.ledger.write(|db| {
                 let told = db.last_change()?;
                 part.iter().try_for_each(|(path, base)| db.set_base(self.owner, path, *base, told))
-            })
-        })
+            })?;
+            part.iter().for_each(|(path, _)| on_stored(path.clone()));
+        }
+        Ok(())
     }
 }

@@ -8,7 +8,7 @@ use super::git::Commits;
 use super::renames::follow_renames;
 use super::spans::{Span, spans};
 use super::uncommitted::Survey;
-use crate::protocol::{Author, Change, ChangeId, Event, Result};
+use crate::protocol::{Author, Change, ChangeId, ErrorKind, Event, Result};
 use crate::store::ChangeFilter;
 use crate::workspace::ledger::Ledger;
 use crate::workspace::{conflict, disk};
@@ -37,18 +37,23 @@ impl Checked {
 }
 
 impl Ledger<'_> {
-    /// Returns notes for the command's agent.
+    /// Returns notes for the command's agent. What a failure leaves unchecked is checked by the next call.
     pub(super) fn check(&self, command: &RunningCommand) -> Result<Vec<String>> {
         let mut checked = command.checked.lock();
         let mut changes = self.read(|db| db.changes_after(checked.all, usize::MAX >> 1))?;
         let up_to = changes.last().map_or(checked.all, |last| last.id);
-        let Checked { early, mut notes, .. } = std::mem::replace(&mut *checked, Checked::up_to(up_to));
-        changes.retain(|change| early.get(&change.path).is_none_or(|&done| change.id > done));
-        // Writes that the user may have made are left to the rule for outside writes, unless it claimed the path.
-        changes.retain(|change| {
-            !change.authors.contains(&Author::External) || command.claimed.lock().contains_key(&change.path)
-        });
-        notes.extend(self.check_changes(command, changes)?);
+        changes.retain(|change| checked.early.get(&change.path).is_none_or(|&done| change.id > done));
+        // Writes that the user may have made are left to the rule for outside writes, unless it claimed the path
+        // or they were recorded late.
+        if !command.is_overdue() {
+            let claimed = command.claimed.lock();
+            changes.retain(|change| {
+                !change.authors.contains(&Author::External) || claimed.contains_key(&change.path)
+            });
+        }
+        let found = self.check_changes(command, changes, |path| _ = checked.early.insert(path, up_to))?;
+        let mut notes = std::mem::replace(&mut *checked, Checked::up_to(up_to)).notes;
+        notes.extend(found);
         let more = notes.split_off(notes.len().min(MAX_NOTES)).len();
         notes.extend((more > 0).then(|| format!("The like holds for {more} more files.")));
         Ok(notes)
@@ -65,16 +70,20 @@ impl Ledger<'_> {
         {
             return Ok(());
         }
-        checked.early.extend(changes.last().map(|last| (path.into(), last.change.id)));
-        let notes = self.check_changes(command, changes.into_iter().map(|stored| stored.change).collect())?;
+        let Some(last) = changes.last().map(|last| last.change.id) else { return Ok(()) };
+        let changes = changes.into_iter().map(|stored| stored.change).collect();
+        let notes = self.check_changes(command, changes, drop)?;
+        checked.early.insert(path.into(), last);
         checked.notes.extend(notes);
         Ok(())
     }
 
+    /// A file may be checked again until its base has moved, which `on_moved` is told of.
     pub(super) fn check_changes(
         &self,
         command: &RunningCommand,
         changes: Vec<Change>,
+        on_moved: impl FnMut(String),
     ) -> Result<Vec<String>> {
         let (actor, spans) = (&command.plan.actor, spans(changes, &command.plan.actor.author()));
         let survey = Survey::new(self.workspace, actor.thread, Commits::since(&command.git));
@@ -86,18 +95,21 @@ impl Ledger<'_> {
             for span in &follow_renames(spans.clone(), &mut bases)? {
                 bases.behind(span)?.map_or(Ok(()), |base| bases.take_in(span, base))?;
             }
-            bases.store()?;
+            bases.store(drop)?;
         }
         let mut bases = Bases::new(self, command, command.plan.bases());
         for span in &follow_renames(spans, &mut bases)? {
             if let Err(cause) =
                 check.span(span, &mut bases).and_then(|()| check.catch_up_buffer(&span.change))
             {
+                if cause.kind == ErrorKind::Storage {
+                    return Err(cause);
+                }
                 let path = &span.change.path;
                 check.notes.push(format!("{path} could not be checked against others' work: {cause}"));
             }
         }
-        bases.store().map(|()| check.notes)
+        bases.store(on_moved).map(|()| check.notes)
     }
 }
 

@@ -11,6 +11,7 @@ mod claims;
 mod git;
 mod loss;
 mod orphans;
+mod overdue;
 mod pause;
 mod renames;
 mod repair;
@@ -51,8 +52,19 @@ impl CommandPlan {
     }
 }
 
+/// A command is kept until its writes are checked, which a failing store can put off past its end.
+#[derive(Clone, Copy, PartialEq)]
+enum Stage {
+    Running,
+    /// It has ended, and the ledger may lack some of its writes.
+    Unrecorded,
+    /// It has ended, and the ledger has all its writes.
+    Unchecked,
+}
+
 pub struct RunningCommand {
     plan: CommandPlan,
+    stage: Mutex<Stage>,
     /// The ledger's last change when it began.
     began: ChangeId,
     checked: Mutex<check::Checked>,
@@ -63,7 +75,25 @@ pub struct RunningCommand {
 
 impl RunningCommand {
     fn new(plan: CommandPlan, began: ChangeId, git: git::Start) -> Self {
-        Self { plan, began, git, checked: check::Checked::up_to(began).into(), claimed: Mutex::default() }
+        let (stage, checked) = (Stage::Running.into(), check::Checked::up_to(began).into());
+        Self { plan, stage, began, git, checked, claimed: Mutex::default() }
+    }
+
+    fn is_overdue(&self) -> bool {
+        *self.stage.lock() != Stage::Running
+    }
+
+    /// Whether a write of `path` that no claim covers may be its own.
+    fn is_candidate(&self, path: &str) -> bool {
+        let had_claim = || {
+            let claimed = self.claimed.lock();
+            Path::new(path).ancestors().filter_map(Path::to_str).any(|path| claimed.contains_key(path))
+        };
+        match *self.stage.lock() {
+            Stage::Running => !self.plan.is_supervised,
+            Stage::Unrecorded => !self.plan.is_supervised || had_claim(),
+            Stage::Unchecked => false,
+        }
     }
 
     /// Whether the command must keep this author's part in a change unless it has seen it. A job must
@@ -103,7 +133,11 @@ impl Commands {
             return Ok(authors);
         }
         let mut commands = db.commands(true)?;
-        commands.retain(|command| self.supervised(&command.item).is_none());
+        commands.retain_mut(|command| {
+            let Some(own) = self.running.get(&command.item) else { return true };
+            command.is_sole &= !own.is_overdue();
+            own.is_candidate(path)
+        });
         let sole: Vec<_> = commands.iter().filter(|it| it.is_sole).map(|it| it.author.thread()).collect();
         commands.retain(|command| command.is_sole || !sole.contains(&command.author.thread()));
         let outside = (sole.is_empty() && !commands.is_empty()).then_some(Author::External);
@@ -112,11 +146,12 @@ impl Commands {
 }
 
 impl Ledger<'_> {
-    /// [`Self::present`], once what the agent's own jobs wrote there is checked and in its base.
+    /// [`Self::present`], once what the agent's own jobs and overdue commands wrote there is checked and in its base.
     pub(super) fn present_to(&self, actor: &Actor, path: &str) -> Result<Present> {
         let running = self.workspace.commands.running.iter().map(|command| command.clone());
-        let is_own =
-            |job: &Arc<RunningCommand>| job.plan.is_supervised && job.plan.actor.thread == actor.thread;
+        let is_own = |job: &Arc<RunningCommand>| {
+            job.plan.actor.thread == actor.thread && (job.plan.is_supervised || job.is_overdue())
+        };
         let (jobs, present) = (Vec::from_iter(running.filter(is_own)), self.present(path)?);
         jobs.iter().try_for_each(|job| self.check_early(job, path))?;
         if jobs.is_empty() { Ok(present) } else { self.present(path) }
@@ -126,6 +161,7 @@ impl Ledger<'_> {
 impl Workspace {
     /// Records every earlier write first.
     pub fn begin_command(&self, plan: CommandPlan) -> Result<Arc<RunningCommand>> {
+        self.check_overdue()?;
         self.sync()?;
         let began = self.store.read(|db| db.last_change())?;
         let CommandPlan { actor: Actor { item, turn_started, .. }, is_supervised, is_background, .. } = plan;
@@ -147,15 +183,23 @@ impl Workspace {
         self.lock()?.check(command)
     }
 
+    /// If this fails the command is overdue, and is checked once that works again.
     pub fn end_command(&self, command: &RunningCommand) -> Result<Vec<String>> {
-        let item = command.plan.actor.item;
-        let synced = self.sync();
-        self.commands.claims.release(item);
-        let ledger = self.lock()?;
-        let notes = synced.and_then(|()| ledger.check(command));
-        // If this fails, the command stays supervised, so that it is a candidate for nothing.
+        let put_off = |stage| {
+            *command.stage.lock() = stage;
+            self.watch.stir();
+        };
+        let synced = self.sync().inspect_err(|_| put_off(Stage::Unrecorded));
+        self.commands.claims.release(command.plan.actor.item);
+        synced?;
+        self.check_and_forget(command).inspect_err(|_| put_off(Stage::Unchecked))
+    }
+
+    fn check_and_forget(&self, command: &RunningCommand) -> Result<Vec<String>> {
+        let (ledger, item) = (self.lock()?, command.plan.actor.item);
+        let notes = ledger.check(command)?;
         ledger.write(|db| db.end_command(item))?;
         self.commands.running.remove(&item);
-        notes
+        Ok(notes)
     }
 }

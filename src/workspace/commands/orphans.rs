@@ -30,7 +30,7 @@ impl Workspace {
             let item = record.item;
             if let Some(command) = revive(record) {
                 let changes = ledger.read(|db| unchecked(db, &command, unwatched))?;
-                let notes = ledger.check_changes(&command, changes)?;
+                let notes = ledger.check_changes(&command, changes, drop)?;
                 tracing::info!(author = %command.plan.actor.path, ?notes, "checked a command that a crash cut short");
             }
             ledger.write(|db| db.end_command(item))?;

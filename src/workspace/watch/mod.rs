@@ -151,17 +151,21 @@ impl Workspace {
             }
         }
         let (mut interval, mut failing) = (POLL_INTERVAL, false);
-        while self.await_work(interval) {
+        let mut unwatched = self.last_change();
+        while self.await_work(interval, failing) {
             self.outbox.room_blocking();
             // Another process knows best what its own commands write, so it gets to record that first.
             if self.store.read(|db| db.others_run_commands()).unwrap_or(false) {
                 std::thread::sleep(MAX_DELAY + QUIET * 4);
             }
             let start = Instant::now();
-            let unwatched = self.last_change();
+            if !failing {
+                unwatched = self.last_change();
+            }
             let recorded = self
                 .record_pending(false)
                 .and_then(|()| self.check_orphans(unwatched))
+                .and_then(|()| self.check_overdue())
                 .and_then(|()| self.prune_if_due());
             interval = POLL_INTERVAL.max(start.elapsed() * 10);
             if let Err(cause) = &recorded
@@ -192,8 +196,9 @@ impl Workspace {
         Ok(watcher)
     }
 
-    /// Sleeps until there are writes and they have settled. False once the watcher is stopped.
-    fn await_work(&self, poll_interval: Duration) -> bool {
+    /// Sleeps until there are writes and they have settled, or a failed round is due again. False once the
+    /// watcher is stopped.
+    fn await_work(&self, poll_interval: Duration, failing: bool) -> bool {
         let signals = &self.watch.signals;
         let mut state = signals.state.lock();
         if state.mode == Mode::Polling {
@@ -201,6 +206,8 @@ impl Workspace {
                 .stirred
                 .wait_while_for(&mut state, |state| !state.is_stirred, poll_interval)
                 .timed_out();
+        } else if failing {
+            signals.stirred.wait_while_for(&mut state, |state| !state.is_stirred, poll_interval);
         } else {
             signals.stirred.wait_while(&mut state, |state| !state.is_stirred && state.mode != Mode::Off);
         }

@@ -8,6 +8,7 @@ mod authors;
 mod bounds;
 mod check;
 mod doctor;
+mod failures;
 #[cfg(feature = "linux")]
 mod machines;
 mod processes;
