@@ -1,15 +1,23 @@
-//! Work that a command merely dropped is merged back. Work that it wrote over stays overwritten, and
-//! a conflict keeps it.
+//! Work that a command merely dropped is merged back. A conflict keeps work that it wrote over, and work
+//! that cannot be merged back.
 
 use super::check::Check;
 use super::loss::Loss;
 use super::spans::Span;
-use crate::protocol::{Author, Cause, Change, Event, Result};
+use crate::protocol::{Author, Cause, Change, ErrorKind, Event, Result};
 use crate::store::Blob;
 use crate::workspace::commit::{Miss, Write, retry};
 use crate::workspace::conflict;
 use crate::workspace::text::Side;
 use crate::workspace::versions::merge_files;
+
+/// `None` if the file was in the way. Only a failure of the store, which could keep no conflict either, is an error.
+fn unless_obstructed<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(cause) if cause.kind == ErrorKind::Storage => Err(cause),
+        outcome => Ok(outcome.inspect_err(|cause| tracing::info!(%cause, "work was not merged back")).ok()),
+    }
+}
 
 impl Check<'_> {
     pub fn mend(&mut self, span: &Span, Loss { merged_back, restored, victims }: Loss) -> Result<()> {
@@ -18,7 +26,7 @@ impl Check<'_> {
         // With several candidates, nothing is written on a guess.
         if merged_back != written
             && authors.len() == 1
-            && self.merge_back(path, written.as_ref(), merged_back.as_ref())?
+            && unless_obstructed(self.merge_back(path, written.as_ref(), merged_back.as_ref()))? == Some(true)
         {
             let advice = match self.command.plan.is_background {
                 true => {
@@ -39,10 +47,9 @@ impl Check<'_> {
                 return Ok(());
             }
         }
-        let present = ledger.present(path)?.content;
-        let wanted =
-            merge_files(path, [written.as_ref(), present.as_ref(), restored.as_ref()], Some(Side::Proposed))?
-                .flatten();
+        let present = unless_obstructed(ledger.present(path))?.map_or(written.clone(), |now| now.content);
+        let versions = [written.as_ref(), present.as_ref(), restored.as_ref()];
+        let wanted = merge_files(path, versions, Some(Side::Proposed)).map_or(restored, Option::flatten);
         let Some(wanted) = wanted.filter(|wanted| Some(wanted) != present.as_ref()) else { return Ok(()) };
         let conflict = ledger.write(|db| {
             conflict::set_aside(db, path, victims[0].clone(), authors, present.as_ref(), &wanted)

@@ -50,3 +50,15 @@ fn a_check_that_failed_midway_is_finished_before_the_agent_goes_on() {
         }
     }
 }
+
+#[test]
+fn work_that_cannot_be_merged_back_is_kept_in_a_conflict() {
+    let read_only = rewrite(&lines(&[])) + "\nchmod a-w f.txt";
+    for command in [read_only.as_str(), "rm f.txt; mkdir f.txt"] {
+        for project in tiers() {
+            let Scene { root, client, .. } = &unread_line(project);
+            assert_has(&run(root, command), &["Conflict 1"]);
+            assert_eq!(client.content(&only_conflict(client)["proposed"]), lines(&[(2, "THEIRS")]));
+        }
+    }
+}
