@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::buffer::shows;
-use crate::protocol::Result;
+use crate::protocol::{Cause, Change, Result};
 use crate::workspace::{Editor, Workspace, text};
 
 impl Workspace {
@@ -30,7 +30,11 @@ impl Workspace {
                     .store
                     .read(|db| db.content(db.latest_change(path)?.and_then(|last| last.change.before)));
                 let earlier = earlier.ok().flatten().filter(|blob| shows(&text, Some(blob)));
-                self.open_buffer(path.into(), Path::new(path), 0, text.clone());
+                // It was asked before each edit that this process made, and took that or reloads it.
+                let reached = |change: &Change| {
+                    earlier.is_some() || (change.cause == Cause::Tool && change.at >= self.opened_at)
+                };
+                self.open_buffer_after(path.into(), Path::new(path), 0, text.clone(), reached);
                 if let Some(earlier) = earlier
                     && let Some(buffer) = self.buffers.open.lock().get_mut(path)
                 {

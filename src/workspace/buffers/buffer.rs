@@ -3,6 +3,7 @@
 //! LSP does not say whether a buffer is unsaved. It is taken to be when its text is neither what the
 //! disk holds now nor what the disk held when the two last agreed.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use gen_lsp_types::Range;
@@ -30,6 +31,8 @@ pub(super) struct Buffer {
     had: Option<Blob>,
     /// The disk when it last agreed with the buffer.
     pub synced: Option<Blob>,
+    /// Whether `synced` is only a guess. What the buffer lacks of the disk is then not merged into it.
+    is_guessed: bool,
     /// What the disk has held since.
     ahead: Vec<Blob>,
     /// The text of a save that the ledger has not seen yet.
@@ -37,7 +40,7 @@ pub(super) struct Buffer {
     /// What it held a moment ago, oldest first: a save may be seen only after more typing.
     recent: VecDeque<PastText>,
     /// Whether the text is that of `synced`. Such a text coming back to the disk is no save.
-    is_untouched: bool,
+    pub is_untouched: bool,
     /// How many saves the editor has reported.
     pub saves: u64,
 }
@@ -70,16 +73,17 @@ impl Buffer {
         Self {
             uri,
             version,
+            is_untouched: shows(&text, synced.as_ref()),
             text,
             text_at: Timestamp::now(),
             was_changed: false,
             seen: synced.as_ref().map(|blob| blob.version),
             had: synced.clone(),
             synced,
+            is_guessed: false,
             ahead: Vec::new(),
             saved: None,
             recent: VecDeque::new(),
-            is_untouched: true,
             saves: 0,
         }
     }
@@ -96,7 +100,7 @@ impl Buffer {
         (self.version, self.text_at, self.was_changed) = (version, Timestamp::now(), true);
         if let Some(reloaded) = self.ahead.iter().rposition(|disk| shows(&self.text, Some(disk))) {
             self.synced = self.ahead.drain(..=reloaded).next_back();
-            self.is_untouched = true;
+            (self.is_untouched, self.is_guessed) = (true, false);
         }
     }
 
@@ -130,8 +134,8 @@ impl Buffer {
         if shows(&self.text, self.synced.as_ref()) || (!self.was_changed && !synced.is_unicode()) {
             return None;
         }
-        let typed = to_lf(self.text.trim_start_matches('\u{FEFF}'));
-        let merged = if self.synced.as_ref() == disk {
+        let typed = self.body();
+        let merged = if self.is_guessed || self.synced.as_ref() == disk {
             None
         } else {
             Merge::new(&synced.body, &typed, &now.body).clean()
@@ -150,9 +154,23 @@ impl Buffer {
         })
     }
 
+    /// Its text in the form of [`Text::body`].
+    pub fn body(&self) -> Cow<'_, str> {
+        to_lf(self.text.trim_start_matches('\u{FEFF}'))
+    }
+
+    /// Notes that it seems to have begun from `origin`, and not from what the disk held when it was opened.
+    pub fn may_lag_at(&mut self, origin: Option<Blob>) {
+        if origin != self.synced {
+            self.ahead.extend(std::mem::replace(&mut self.synced, origin));
+            (self.is_untouched, self.is_guessed) = (shows(&self.text, self.synced.as_ref()), true);
+        }
+    }
+
     /// Notes that it shows `earlier`, and has yet to reload what the disk held when it was opened.
     pub fn lags_at(&mut self, earlier: Blob) {
-        self.ahead.extend(self.synced.replace(earlier));
+        self.may_lag_at(Some(earlier));
+        self.is_guessed = false;
     }
 
     pub fn has_yet_to_reload(&self) -> bool {
@@ -189,7 +207,7 @@ impl Buffer {
     }
 
     pub fn sync(&mut self, disk: Option<&Blob>) {
-        self.synced = disk.cloned();
+        (self.synced, self.is_guessed) = (disk.cloned(), false);
         self.ahead.clear();
         self.is_untouched = shows(&self.text, disk);
         if self.is_untouched {

@@ -2,6 +2,7 @@
 
 mod asked;
 mod buffer;
+mod origin;
 mod reports;
 
 use std::collections::HashMap;

@@ -5,7 +5,8 @@ use std::path::Path;
 use gen_lsp_types::Range;
 
 use super::buffer::{Buffer, decode};
-use crate::protocol::{Author, Cause, Result, Timestamp};
+use super::origin;
+use crate::protocol::{Author, Cause, Change, Result, Timestamp};
 use crate::store::{FileRecord, NewChange};
 use crate::workspace::ledger::Batch;
 use crate::workspace::{Workspace, conflict, disk, text};
@@ -13,10 +14,29 @@ use crate::workspace::{Workspace, conflict, disk, text};
 impl Workspace {
     /// Files outside the workspace are ignored.
     pub fn open_buffer(&self, uri: String, file: &Path, version: i32, text: String) {
+        self.open_buffer_after(uri, file, version, text, |_| false);
+    }
+
+    /// For a buffer that is known to have `reached` some changes.
+    pub(super) fn open_buffer_after(
+        &self,
+        uri: String,
+        file: &Path,
+        version: i32,
+        text: String,
+        reached: impl Fn(&Change) -> bool,
+    ) {
         let Ok(path) = self.resolve(file) else { return };
         let Ok(on_disk) = disk::read(&self.root.join(&path)) else { return };
         if text.len() <= text::MAX_TEXT_BYTES {
-            let buffer = Buffer::new(uri, version, text, on_disk.and_then(|file| file.blob));
+            let disk = on_disk.and_then(|file| file.blob);
+            let mut buffer = Buffer::new(uri, version, text, disk.clone());
+            if let Some(disk) = disk.filter(|_| !buffer.is_untouched) {
+                match self.store.read(|db| origin::guess(db, &path, &buffer.body(), &disk, reached)) {
+                    Ok(origin) => buffer.may_lag_at(origin),
+                    Err(cause) => tracing::warn!(%cause, path, "a buffer's origin was not looked for"),
+                }
+            }
             // The ledger must have what the buffer starts from, under an ignored folder too.
             self.watch.look_at(self.root.join(&path));
             self.buffers.open.lock().insert(path, buffer);

@@ -18,7 +18,11 @@ pub fn editor_scene(project: Project, can_save: bool) -> Scene {
 
 impl<'a> Buffer<'a> {
     pub fn open(scene: &'a Scene) -> Self {
-        let buffer = Self { scene, text: scene.project.read(FILE), version: 1 };
+        Self::open_with(scene, scene.project.read(FILE))
+    }
+
+    pub fn open_with(scene: &'a Scene, text: String) -> Self {
+        let buffer = Self { scene, text, version: 1 };
         let document = json!({"uri": buffer.uri(), "languageId": "", "version": 1, "text": buffer.text});
         buffer.notify("didOpen", json!({"textDocument": document}));
         buffer

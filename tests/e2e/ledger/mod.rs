@@ -6,6 +6,7 @@ pub mod editor;
 mod files;
 mod interleaving;
 mod races;
+mod restored;
 mod saves;
 mod table;
 mod undo;
