@@ -1,15 +1,44 @@
 //! Forgets old changes, and deletes the versions that nothing refers to.
 
+use std::collections::HashSet;
+
 use rusqlite::params;
 
 use super::Db;
-use crate::protocol::{ChangeId, Result, ThreadId, Timestamp};
+use crate::protocol::{ChangeId, Result, ThreadId, Timestamp, TurnId};
 
 /// Every version that must stay, whatever its age.
 const PINNED: &str = "SELECT version AS version FROM files UNION SELECT unsaved FROM files UNION SELECT version FROM bases \
      UNION SELECT unread_of FROM bases \
      UNION SELECT base FROM conflicts UNION SELECT current FROM conflicts UNION SELECT proposed FROM conflicts \
      UNION SELECT before FROM journal UNION SELECT after FROM journal";
+
+/// A change, and what it is undone with.
+struct Ties {
+    id: ChangeId,
+    batch: ChangeId,
+    turn: Option<TurnId>,
+}
+
+/// The changes up to `up_to` that no chain of batches and turns ties to a later one.
+fn untied(mut changes: Vec<Ties>, up_to: ChangeId) -> Vec<Ties> {
+    let (mut batches, mut turns) = (HashSet::new(), HashSet::new());
+    loop {
+        let count = changes.len();
+        changes.retain(|Ties { id, batch, turn }| {
+            let stays =
+                *id > up_to || batches.contains(batch) || turn.is_some_and(|turn| turns.contains(&turn));
+            if stays {
+                batches.insert(*batch);
+                turns.extend(*turn);
+            }
+            !stays
+        });
+        if changes.len() == count {
+            return changes;
+        }
+    }
+}
 
 impl Db<'_> {
     /// The last change to forget so that the rest are younger than `oldest`, and the versions that
@@ -28,14 +57,17 @@ impl Db<'_> {
     }
 
     /// Returns how many went. A turn or a batch goes whole or not at all, so that no undo is of a part.
-    /// The newest change stays, on its own, so that no id is used twice.
+    /// The newest change stays, so that no id is used twice.
     pub fn forget_changes(&self, up_to: ChangeId) -> Result<usize> {
-        let newest = self.last_change()?;
-        let sql = "UPDATE changes SET thread = NULL, turn = NULL, batch = id WHERE id = ?2 AND id <= ?1";
-        self.run(sql, [up_to, newest])?;
-        let sql = "DELETE FROM changes WHERE id <= ?1 AND id < ?2 AND coalesce(turn, batch) NOT IN \
-                   (SELECT coalesce(turn, batch) FROM changes WHERE id > ?1)";
-        self.run(sql, [up_to, newest])
+        let up_to = up_to.min(ChangeId(self.last_change()?.0 - 1));
+        if self.one("SELECT 1 FROM changes WHERE id <= ?", [up_to], |_| Ok(()))?.is_none() {
+            return Ok(0);
+        }
+        let changes = self.all("SELECT id, batch, turn FROM changes", [], |row| {
+            Ok(Ties { id: row.get(0)?, batch: row.get(1)?, turn: row.get(2)? })
+        })?;
+        let old = untied(changes, up_to);
+        old.iter().map(|change| self.run("DELETE FROM changes WHERE id = ?", [change.id])).sum()
     }
 
     /// Forgets the bases of ephemeral threads made before `oldest`.

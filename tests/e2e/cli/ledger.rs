@@ -113,7 +113,8 @@ fn gc_deletes_old_versions_and_keeps_what_a_conflict_needs() {
     }
     scene.end_turn("Done.");
     let project = &scene.project;
+    crate::ledger::settle(project, &scene.client);
     assert_has(&stdout(project, &["gc"]), &["0 changes and 0 versions"]);
-    assert_has(&stdout(project, &["gc", "--max-size", "0"]), &["3 changes and 1 version"]);
+    assert_has(&stdout(project, &["gc", "--max-size", "0"]), &["4 changes and 2 versions"]);
     assert_has(&stdout(project, &["conflicts", "show", "1"]), &["+theirs\n", "+LINE 2\n"]);
 }

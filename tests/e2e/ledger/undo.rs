@@ -96,7 +96,28 @@ fn pruning_leaves_no_turn_to_be_undone_in_part() {
     let scene @ Scene { root, project, client, .. } = &scene();
     root.write("a", "a\n");
     root.write("b", "b\n");
+    settle(project, client);
     client.request("change/prune", json!({"maxAgeDays": 0}));
     assert_has(&client.refusal("change/undo", json!({"threadId": scene.thread})).message, &["no recorded"]);
     assert!(project.exists("a") && project.exists("b"));
+}
+
+#[test]
+fn the_turn_or_batch_of_the_newest_change_stays_whole() {
+    for by_agent in [true, false] {
+        let scene @ Scene { root, project, client, .. } = &scene();
+        if by_agent {
+            root.write("moved", &lines(&[]));
+            assert_ok(&root.call("apply_patch", patch("*** Delete File: f.txt\n")));
+        } else {
+            std::fs::rename(project.path(FILE), project.path("moved")).unwrap();
+            recorded(client, FILE);
+        }
+        assert_eq!(client.request("change/prune", json!({"maxAgeDays": 0}))["changesRemoved"], 0);
+        client.request(
+            "change/undo",
+            if by_agent { json!({"threadId": scene.thread}) } else { json!({"batchId": 1}) },
+        );
+        assert!(project.read(FILE) == lines(&[]) && !project.exists("moved"));
+    }
 }
