@@ -15,3 +15,10 @@ pub fn git_folder(path: &Path) -> Option<PathBuf> {
         Err(_) => Some(top.join(".git")),
     }
 }
+
+/// The git folder that all work trees of the repository share.
+pub fn common_git_folder(path: &Path) -> Option<PathBuf> {
+    let git = git_folder(path)?;
+    let link = std::fs::read_to_string(git.join("commondir")).unwrap_or_default();
+    dunce::canonicalize(git.join(link.trim())).ok()
+}

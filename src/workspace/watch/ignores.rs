@@ -1,11 +1,13 @@
 //! Which files belong to the workspace: all that git would not ignore, in a repository or not.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use ignore::WalkBuilder;
 
-use crate::repository::{git_folder, work_tree};
+use crate::repository::{common_git_folder, git_folder, work_tree};
 use crate::workspace::{Workspace, disk};
+
+pub(super) const RULE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 
 impl Workspace {
     /// A walk of `folder` that follows no symlink.
@@ -35,6 +37,14 @@ impl Workspace {
             || rules.as_mut().is_some_and(|rules| rules.matched(path, is_folder).is_ignore())
     }
 
+    /// The repository's files of rules that no walk of the workspace comes by. They may not exist.
+    pub(super) fn outer_rule_files(&self) -> Vec<PathBuf> {
+        let Some(top) = work_tree(&self.root) else { return Vec::new() };
+        let above = self.root.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
+        let exclude = common_git_folder(top).map(|git| git.join("info").join("exclude"));
+        above.flat_map(|folder| RULE_FILES.map(|name| folder.join(name))).chain(exclude).collect()
+    }
+
     pub(super) fn git_is_busy(&self) -> bool {
         git_folder(&self.root).is_some_and(|git| git.join("index.lock").exists())
     }
@@ -45,5 +55,5 @@ fn is_plumbing(name: &str) -> bool {
 }
 
 pub(super) fn holds_rules(path: &str) -> bool {
-    matches!(path.rsplit('/').next(), Some(".gitignore" | ".ignore"))
+    path.rsplit('/').next().is_some_and(|name| RULE_FILES.contains(&name))
 }

@@ -8,13 +8,14 @@ mod listing;
 mod scan;
 mod signals;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use parking_lot::Mutex;
 
+use self::ignores::RULE_FILES;
 use self::scan::Scanner;
 use self::signals::{Mode, NUDGE, Signals, State, cookie_prefix};
 use super::Workspace;
@@ -184,12 +185,27 @@ impl Workspace {
             .with_follow_symlinks(false)
             .with_event_kinds(EventKindMask::CORE | EventKindMask::ACCESS_CLOSE);
         let (claims, root) = (self.commands.claims.clone(), self.root.clone());
-        let on_event = move |event: notify::Result<notify::Event>| {
-            event.iter().for_each(|event| claims.hear(&root, event));
+        let outer_rules = self.outer_rule_files();
+        let mut outer_folders =
+            Vec::from_iter(outer_rules.iter().filter_map(|file| Some(file.parent()?.to_owned())));
+        outer_folders.dedup();
+        let on_event = move |mut event: notify::Result<notify::Event>| {
+            if let Ok(event) = &mut event {
+                claims.hear(&root, event);
+                // Outer rules reach as far as the workspace's top ones. What lies beside them is no news.
+                if event.paths.iter().any(|path| outer_rules.contains(path)) {
+                    event.paths.push(root.join(RULE_FILES[0]));
+                }
+                let is_beside = |path: &Path| outer_rules.iter().any(|file| file.parent() == path.parent());
+                event.paths.retain(|path| *path == root || !is_beside(path));
+            }
             signals.on_event(event, &jar);
         };
         let mut watcher = RecommendedWatcher::new(on_event, config)?;
         watcher.watch(&self.cookie_jar(), RecursiveMode::NonRecursive)?;
+        for folder in outer_folders {
+            let _ = watcher.watch(&folder, RecursiveMode::NonRecursive);
+        }
         if !os::WATCHES_EACH_FOLDER {
             watcher.watch(&self.root, RecursiveMode::Recursive)?;
         }

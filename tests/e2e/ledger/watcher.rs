@@ -40,6 +40,29 @@ fn ignore_rules_are_followed_as_they_change() {
 }
 
 #[test]
+fn so_are_the_repositorys_rules_outside_the_workspace() {
+    let in_worktree =
+        ["init ../main", "-C ../main commit --allow-empty -m one", "-C ../main worktree add ../workspace"];
+    for (setup, rules) in [
+        (&["init"][..], ".git/info/exclude"),
+        (&["init .."], "../.gitignore"),
+        (&in_worktree, "../main/.git/info/exclude"),
+    ] {
+        let project = Project::new();
+        setup.iter().for_each(|arguments| git(&project, arguments));
+        let project = project.file(rules, "out/\n").file("out/a", "x");
+        let client = &project.serve();
+        project.write(rules, "*.log\n");
+        settle(&project, client);
+        settle(&project, client);
+        project.write("a.log", "x");
+        project.write("out/b", "now followed");
+        recorded(client, "out/b");
+        assert!(!changed_paths(client).contains(&"a.log".into()), "{rules}");
+    }
+}
+
+#[test]
 fn new_renamed_and_remade_folders_are_watched() {
     let project = Project::new();
     let client = &project.serve();
