@@ -98,7 +98,7 @@ impl Scanner {
                 paths.extend(known_stamps(workspace, path)?.into_keys());
             }
         }
-        let occasion = if !paths.is_empty() && self.is_branch_switch(workspace, &paths) {
+        let occasion = if !paths.is_empty() && self.is_branch_switch(workspace, &paths, &work) {
             Occasion::BranchSwitch
         } else {
             Occasion::Ordinary
@@ -129,12 +129,15 @@ impl Scanner {
     }
 
     /// git writes the files first and HEAD last, so a write after `git switch -c` is no part of it.
-    fn is_branch_switch(&mut self, workspace: &Workspace, paths: &BTreeSet<String>) -> bool {
+    fn is_branch_switch(&mut self, workspace: &Workspace, paths: &BTreeSet<String>, work: &Work) -> bool {
         let Some(moved_at) = self.moved_head(workspace) else { return false };
         let came_first = |path: &String| {
-            // A deletion shows in the time of its folder.
-            let metadata = workspace.root.join(path).ancestors().find_map(|it| it.symlink_metadata().ok());
-            metadata.is_some_and(|metadata| os::changed_at(&metadata) <= moved_at)
+            let file = workspace.root.join(path);
+            let time = |path: &Path| path.symlink_metadata().ok().map(|metadata| os::changed_at(&metadata));
+            // A deletion shows in the time of its folder, and a move with a folder only in the time of that.
+            let folders = file.ancestors().skip(1).take_while(|folder| *folder != workspace.root);
+            let moved = folders.filter(|folder| work.rescan || work.dirty.contains(*folder));
+            file.ancestors().find_map(time).into_iter().chain(moved.filter_map(time)).all(|at| at <= moved_at)
         };
         paths.iter().any(came_first)
     }

@@ -1,6 +1,8 @@
 //! Outside writes reach the ledger, once each.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -102,14 +104,34 @@ fn a_branch_switch_is_one_event_and_a_write_after_one_is_not_part_of_it() {
     git(project, "switch -c third");
     set_line(root, 2, "MINE");
     root.read(FILE);
-    let head = project.path(".git/HEAD").metadata().unwrap().modified().unwrap();
-    let is_later = || {
-        fs::write(project.home.join("clock"), "x").unwrap();
-        project.home.join("clock").metadata().unwrap().modified().unwrap() > head
-    };
-    while !is_later() {}
+    await_clock_past_head(project);
     project.write(FILE, lines(&[]));
     client.wait("conflict/opened", json!({}));
+}
+
+#[test]
+fn nor_is_a_folder_that_is_moved_after_one() {
+    let project = Project::new().file("d/sub/x", "x");
+    for arguments in ["init -b main", "add .", "commit -m one"] {
+        git(&project, arguments);
+    }
+    let client = &project.serve();
+    git(&project, "switch -c other");
+    await_clock_past_head(&project);
+    fs::rename(project.path("d"), project.path("e")).unwrap();
+    assert_fits(&recorded(client, "e/sub/x"), json!({"cause": "write"}));
+}
+
+/// Files' times move in ticks.
+fn await_clock_past_head(project: &Project) {
+    let time = |file: &Path| file.metadata().map(|it| (it.ctime(), it.ctime_nsec())).unwrap();
+    let (head, clock) = (time(&project.path(".git/HEAD")), project.home.join("clock"));
+    let is_later = || {
+        fs::write(&clock, "x").unwrap();
+        let now = time(&clock);
+        (now.0, now.1 / 1_000_000) > (head.0, head.1 / 1_000_000)
+    };
+    while !is_later() {}
 }
 
 #[test]
