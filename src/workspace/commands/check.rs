@@ -59,8 +59,8 @@ impl Ledger<'_> {
         Ok(notes)
     }
 
-    /// Checks one file now, and keeps the notes for the next full check.
-    pub(super) fn check_early(&self, command: &RunningCommand, path: &str) -> Result<()> {
+    /// Checks one file now, and keeps the notes for the next full check. Returns whether there was a write to check.
+    pub(super) fn check_early(&self, command: &RunningCommand, path: &str) -> Result<bool> {
         let mut checked = command.checked.lock();
         let done = checked.early.get(path).copied().unwrap_or(checked.all);
         let changes = self.read(|db| db.changes(ChangeFilter::Since(path, done)))?;
@@ -68,14 +68,17 @@ impl Ledger<'_> {
         if changes.first().is_some_and(|first| first.change.before.is_none())
             || disk::is_being_written(&self.workspace.root.join(path))
         {
-            return Ok(());
+            return Ok(false);
         }
-        let Some(last) = changes.last().map(|last| last.change.id) else { return Ok(()) };
-        let changes = changes.into_iter().map(|stored| stored.change).collect();
-        let notes = self.check_changes(command, changes, drop)?;
+        let Some(last) = changes.last().map(|last| last.change.id) else { return Ok(false) };
+        let (author, changes) =
+            (command.plan.actor.author(), changes.into_iter().map(|stored| stored.change));
+        let own = Vec::from_iter(changes.filter(|change| change.authors.contains(&author)));
+        let has_written = !own.is_empty();
+        let notes = self.check_changes(command, own, drop)?;
         checked.early.insert(path.into(), last);
         checked.notes.extend(notes);
-        Ok(())
+        Ok(has_written)
     }
 
     /// A file may be checked again until its base has moved, which `on_moved` is told of.

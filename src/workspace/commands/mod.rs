@@ -153,8 +153,11 @@ impl Ledger<'_> {
             job.plan.actor.thread == actor.thread && (job.plan.is_supervised || job.is_overdue())
         };
         let (jobs, present) = (Vec::from_iter(running.filter(is_own)), self.present(path)?);
-        jobs.iter().try_for_each(|job| self.check_early(job, path))?;
-        if jobs.is_empty() { Ok(present) } else { self.present(path) }
+        let mut may_have_changed = false;
+        for job in jobs {
+            may_have_changed |= self.check_early(&job, path)?;
+        }
+        if may_have_changed { self.present(path) } else { Ok(present) }
     }
 }
 

@@ -82,7 +82,7 @@ impl Workspace {
             self.store.read(|db| db.latest_change(path))?.map(|last| last.change.authors).unwrap_or_default();
         let previous = authors.first().and_then(Author::item).filter(|&item| item != next);
         let previous = previous.and_then(|item| self.commands.supervised(&item));
-        previous.map_or(Ok(()), |previous| self.lock()?.check_early(&previous, path))
+        previous.map_or(Ok(()), |previous| self.lock()?.check_early(&previous, path).map(drop))
     }
 }
 

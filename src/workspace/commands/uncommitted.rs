@@ -41,12 +41,15 @@ pub(super) struct Survey<'a> {
     by_change: HashMap<ChangeId, Rc<Displaced>>,
     /// In all that a tool call deleted.
     by_call: HashMap<ItemId, Rc<Displaced>>,
+    /// The lines that each change took out.
+    taken: HashMap<ChangeId, HashSet<String>>,
     steps: usize,
 }
 
 impl<'a> Survey<'a> {
     pub fn new(workspace: &'a Workspace, thread: ThreadId, commits: Commits) -> Self {
-        Self { workspace, thread, commits, by_change: HashMap::new(), by_call: HashMap::new(), steps: 0 }
+        let (by_change, by_call, taken) = Default::default();
+        Self { workspace, thread, commits, by_change, by_call, taken, steps: 0 }
     }
 
     /// The file as it was before the change `until`, when it may have been `committed` as any of these.
@@ -95,12 +98,19 @@ impl<'a> Survey<'a> {
         }
         for StoredChange { change: taking, .. } in earlier.iter().filter(|it| it.change.cause != Cause::Tool)
         {
-            if !self.lines_between(taking.before, taking.after).is_disjoint(&added) {
+            if self.took_any(taking, &added) {
                 sources.push(self.displaced_by(taking)?);
             }
         }
         sources.retain(|source| !source.lines.is_disjoint(&added));
         Ok(sources.iter().flat_map(|source| source.authors.clone()).collect())
+    }
+
+    fn took_any(&mut self, change: &Change, lines: &HashSet<String>) -> bool {
+        if !self.taken.contains_key(&change.id) {
+            self.taken.insert(change.id, self.lines_between(change.before, change.after));
+        }
+        !self.taken[&change.id].is_disjoint(lines)
     }
 
     fn deleted_by(&mut self, call: &Author) -> Result<Rc<Displaced>> {
