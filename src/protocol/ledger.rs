@@ -1,5 +1,6 @@
 //! Changes to files, their authors, and conflicts between them.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use super::{AgentPath, ChangeId, ConflictId, ItemId, ThreadId, Timestamp, TurnId, Version, wire};
@@ -113,15 +114,15 @@ impl Author {
         }
     }
 
+    /// The first of each name.
+    pub fn distinct<'a>(authors: impl IntoIterator<Item = &'a Author>) -> Vec<Author> {
+        let mut names = HashSet::new();
+        authors.into_iter().filter(|author| names.insert(author.to_string())).cloned().collect()
+    }
+
     /// The distinct names of `authors`, joined by `separator`.
     pub fn names<'a>(authors: impl IntoIterator<Item = &'a Author>, separator: &str) -> String {
-        let mut names = Vec::new();
-        for name in authors.into_iter().map(Author::to_string) {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
-        names.join(separator)
+        Vec::from_iter(Self::distinct(authors).iter().map(Self::to_string)).join(separator)
     }
 }
 

@@ -19,13 +19,15 @@ pub(super) fn refuse(db: &Db, actor: &Actor, drafts: &BTreeMap<String, Draft>) -
             [actor.author()].into_iter().chain(start.others(db, actor, present, &ranges)?).collect();
         let conflict = conflict::open(db, path, ConflictKind::Refused, authors, ranges, sides)?;
         reports += &report::refused(draft, &conflict)?;
-        leaving.extend(lines_only_in(base, proposed).into_iter().map(|line| (line, opened.len())));
+        leaving
+            .extend(lines_only_in(base, proposed).iter().map(|line| (line.trim().to_owned(), opened.len())));
         opened.push(conflict);
     }
     // Such lines would be nowhere once that proposal is taken, so a file that they move to is kept too.
     for (path, Draft { present, content, .. }) in drafts.iter().filter(|(_, draft)| draft.clash.is_none()) {
         let (current, proposed) = (present.content.as_ref(), content.as_ref());
-        let source = lines_only_in(proposed, current).iter().filter_map(|line| leaving.get(line)).min();
+        let source =
+            lines_only_in(proposed, current).iter().filter_map(|line| leaving.get(line.trim())).min();
         let Some(source) = source.map(|&index| &opened[index]) else { continue };
         let (authors, ranges) = (source.authors.clone(), changed_lines(current, proposed));
         let kept =

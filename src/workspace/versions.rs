@@ -46,12 +46,12 @@ pub(super) fn changed_lines(old: Option<&Blob>, new: Option<&Blob>) -> Vec<LineR
     hunks(old, new).into_iter().map(|(range, _)| range).collect()
 }
 
-/// The lines with words that `file` has and `other` lacks, without their indentation.
+/// The lines with words that `file` has and `other` lacks.
 pub(super) fn lines_only_in(file: Option<&Blob>, other: Option<&Blob>) -> HashSet<String> {
     let [file, other] = [file, other].map(|file| text_of("", file).unwrap_or_default().body);
-    let other: HashSet<&str> = other.lines().map(str::trim).collect();
-    let only = file.lines().map(str::trim).filter(|line| !other.contains(line));
-    only.filter(|line| line.contains(char::is_alphanumeric)).map(String::from).collect()
+    let other: HashSet<&str> = other.lines().collect();
+    let only = file.lines().filter(|line| line.contains(char::is_alphanumeric) && !other.contains(line));
+    only.map(String::from).collect()
 }
 
 /// Where lines of `old` are in `new`.

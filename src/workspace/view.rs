@@ -37,12 +37,8 @@ impl View {
             _ if has_typed => blame::authors_of(db, &changes, file, lines),
             _ => blame::likely_authors(db, &changes, file, lines),
         };
-        let mut authors: Vec<Author> = Vec::new();
-        for author in has_typed.then_some(Author::User).into_iter().chain(recorded).filter(is_other) {
-            if authors.iter().all(|other| other.to_string() != author.to_string()) {
-                authors.push(author);
-            }
-        }
+        let typist = has_typed.then_some(&Author::User);
+        let authors = Author::distinct(typist.into_iter().chain(&recorded).filter(|author| is_other(author)));
         Ok(if authors.is_empty() { vec![Author::External] } else { authors })
     }
 

@@ -10,7 +10,7 @@ use crate::protocol::{Author, Cause, Change, ChangeId, ItemId, Result, ThreadId,
 use crate::store::{Blob, ChangeFilter, StoredChange};
 use crate::workspace::Workspace;
 use crate::workspace::text::Side;
-use crate::workspace::versions::{merge_files, text_of};
+use crate::workspace::versions::{lines_only_in, merge_files};
 
 /// How many renames and restores work is followed through. Past that it counts as the user's.
 const MAX_STEPS: usize = 32;
@@ -125,7 +125,7 @@ impl<'a> Survey<'a> {
             all.authors.extend(displaced.authors.clone());
             all.lines.extend(displaced.lines.clone());
         }
-        let all = Rc::new(Displaced { authors: distinct(all.authors), ..all });
+        let all = Rc::new(Displaced { authors: Author::distinct(&all.authors), ..all });
         self.by_call.insert(item, all.clone());
         Ok(all)
     }
@@ -155,32 +155,21 @@ impl<'a> Survey<'a> {
         if is_replaced(&own) {
             return Ok(Rc::default());
         }
-        let displaced = Rc::new(Displaced { authors: distinct(others), lines: lines_only_in(replaced, own) });
+        let displaced = Rc::new(Displaced {
+            authors: Author::distinct(&others),
+            lines: lines_only_in(replaced.as_ref(), own.as_ref()),
+        });
         self.by_change.insert(change.id, displaced.clone());
         Ok(displaced)
     }
 
     /// [`lines_only_in`] for stored versions. One that was not kept has none.
     fn lines_between(&self, file: Option<Version>, other: Option<Version>) -> HashSet<String> {
-        lines_only_in(self.content(file).unwrap_or_default(), self.content(other).unwrap_or_default())
+        let [file, other] = [file, other].map(|version| self.content(version).unwrap_or_default());
+        lines_only_in(file.as_ref(), other.as_ref())
     }
 
     fn content(&self, version: Option<Version>) -> Result<Option<Blob>> {
         self.workspace.store.read(|db| db.content(version))
     }
-}
-
-/// The lines with words that `file` has and `other` lacks.
-fn lines_only_in(file: Option<Blob>, other: Option<Blob>) -> HashSet<String> {
-    let [file, other] = [file, other].map(|file| text_of("", file.as_ref()).unwrap_or_default().body);
-    let other: HashSet<&str> = other.lines().collect();
-    let only = file.lines().filter(|line| line.contains(char::is_alphanumeric) && !other.contains(line));
-    only.map(String::from).collect()
-}
-
-/// One of each agent.
-fn distinct(mut authors: Vec<Author>) -> Vec<Author> {
-    authors.sort_by_cached_key(Author::to_string);
-    authors.dedup_by_key(|author| author.to_string());
-    authors
 }
