@@ -52,9 +52,21 @@ pub(super) fn decode(file: Option<&Blob>) -> Option<Text> {
 /// Whether an editor showing `file` would have this text. Neovim adds a missing final newline.
 pub(super) fn shows(text: &str, file: Option<&Blob>) -> bool {
     let text = to_lf(text.trim_start_matches('\u{FEFF}'));
-    let is_same =
-        |body: &str| text == body || (!body.ends_with('\n') && text.strip_suffix('\n') == Some(body));
-    decode(file).is_some_and(|file| is_same(&file.body))
+    let is_same = |text: &str, body: &str| {
+        text == body || (!body.ends_with('\n') && text.strip_suffix('\n') == Some(body))
+    };
+    decode(file).is_some_and(|file| match file.is_unicode() {
+        true => is_same(&text, &file.body),
+        false => is_same(&outline(&text), &outline(&file.body)),
+    })
+}
+
+/// What of a legacy file's text is the same in whichever charset the editor reads it: its ASCII, and a
+/// mark for each run of other characters.
+fn outline(text: &str) -> String {
+    let mut chars = Vec::from_iter(text.chars().map(|c| if c.is_ascii() { c } else { '\u{FFFD}' }));
+    chars.dedup_by(|next, last| next == last && !next.is_ascii());
+    String::from_iter(chars)
 }
 
 struct PastText {

@@ -15,6 +15,22 @@ fn typing(scene: &Scene) -> Buffer<'_> {
 }
 
 #[test]
+fn a_legacy_file_that_the_editor_reads_in_another_charset_has_no_unsaved_typing() {
+    let file = encoding_rs::WINDOWS_1251.encode(&lines(&[(1, "«привет» — мир")])).0.into_owned();
+    for charset in [encoding_rs::WINDOWS_1251, encoding_rs::UTF_8] {
+        let scene @ Scene { root, project, client, .. } = &Scene::of(Project::new().file(FILE, &file));
+        let on_disk = || std::fs::read(project.path(FILE)).unwrap();
+        let mut buffer = Buffer::open_with(scene, charset.decode(&file).0.into());
+        set_line(root, 2, "ONE");
+        buffer.set(charset.decode(&on_disk()).0.into());
+        set_line(root, 4, "TWO");
+        assert_no_conflict(client);
+        client.request("change/undo", json!({"threadId": scene.thread}));
+        assert_eq!(on_disk(), file);
+    }
+}
+
+#[test]
 fn agents_read_and_search_unsaved_typing() {
     let scene = scene();
     typing(&scene);
