@@ -28,8 +28,15 @@ impl Workspace {
         let ledger = self.lock()?;
         retry(|| {
             let sides = ledger.read(|db| Sides::load(db, id))?;
-            let path = &self.resolve_for_write(&sides.conflict.path)?;
-            let present = ledger.present(path)?;
+            let present =
+                match self.resolve_for_write(&sides.conflict.path).and_then(|path| ledger.present(&path)) {
+                    // What has taken the file's place, such as a folder, can only be kept.
+                    Err(cause) if cause.kind == ErrorKind::File && choice == Choice::Current => {
+                        return Ok(ledger.write(|db| db.delete_conflict(id)).map(|()| Vec::new())?);
+                    }
+                    present => present?,
+                };
+            let path = &present.path;
             let wanted = custom.map_or_else(|| sides.chosen(choice), |text| sides.custom(text).map(Some))?;
             let now = present.content.as_ref();
             let Some(merged) = sides.rebase(wanted.as_ref(), now)? else {

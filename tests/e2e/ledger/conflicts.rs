@@ -94,6 +94,17 @@ fn a_conflict_is_not_doubled_by_a_second_try_and_closes_when_one_lands() {
 }
 
 #[test]
+fn a_conflict_whose_file_has_become_a_folder_can_be_dismissed() {
+    let scene @ Scene { project, client, .. } = &clash();
+    scene.end_turn("done");
+    std::fs::remove_file(project.path(FILE)).unwrap();
+    project.write("f.txt/inside", "x\n");
+    assert_has(&client.refusal("conflict/resolve", choose("proposed")).message, &["folder"]);
+    client.request("conflict/resolve", choose("current"));
+    assert_no_conflict(client);
+}
+
+#[test]
 fn a_deleted_file_comes_back_by_resolving() {
     let Scene { root, project, client, .. } = &scene();
     std::fs::remove_file(project.path(FILE)).unwrap();
