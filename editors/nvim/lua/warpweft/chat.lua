@@ -26,6 +26,14 @@ local function existing(id)
   return chat and vim.api.nvim_buf_is_loaded(chat.transcript.buf) and chat or nil
 end
 
+---@param chat warpweft.Chat
+local function draw_heading(chat)
+  local heading = chat.older and 'Press gO for earlier items.'
+    or chat.id and 'Press g? for the keys.'
+    or 'Write a task below. Press g? for the keys.'
+  view.write(chat.transcript.buf, 0, 1, { { { heading, 'WarpweftMuted' } } })
+end
+
 --- Shows one more page of the stored history.
 ---@async
 ---@param chat warpweft.Chat
@@ -35,8 +43,7 @@ local function load(chat)
   if existing(chat.id) == chat then
     chat.older = page.nextCursor
     chat.transcript:prepend(vim.iter(page.data):rev():totable())
-    local heading = chat.older and 'Press gO for earlier items.' or 'Press g? for the keys.'
-    view.write(chat.transcript.buf, 0, 1, { { { heading, 'WarpweftMuted' } } })
+    draw_heading(chat)
   end
 end
 
@@ -63,6 +70,11 @@ function M.get(id, keys)
   -- Tree-sitter would parse more of a longer chat at each append.
   vim.bo[buf].filetype = 'warpweft-chat'
   vim.bo[buf].syntax = 'markdown'
+  view.on_reload(buf, function()
+    draw_heading(chat)
+    chat.transcript:prepend({})
+    vim.bo[buf].syntax = 'markdown'
+  end)
   if id then
     for _, item in ipairs(team.live[id]) do
       chat.transcript:put(item)
@@ -71,7 +83,7 @@ function M.get(id, keys)
       load(chat)
     end)
   else
-    view.write(buf, 0, 1, { { { 'Write a task below. Press g? for the keys.', 'WarpweftMuted' } } })
+    draw_heading(chat)
   end
   return chat
 end

@@ -1,5 +1,6 @@
 -- Open conflicts in the quickfix list and as a diff. The server itself supplies diagnostics and code actions.
 
+local content = require('warpweft.content')
 local diff = require('warpweft.diff')
 local documents = require('warpweft.documents')
 local events = require('warpweft.events')
@@ -173,8 +174,13 @@ function M.diff()
   options.undolevels = vim.go.undolevels
   api.nvim_create_autocmd('BufWriteCmd', {
     buffer = left,
-    callback = function()
-      local custom = diff.text(left)
+    callback = function(event)
+      local custom = content.text(left)
+      -- A write under another name is a copy, and decides nothing.
+      if event.match ~= api.nvim_buf_get_name(left) then
+        vim.fn.writefile(vim.split(custom, '\n'), event.match, 'b')
+        return
+      end
       team.act(function()
         -- A refreshed conflict has a newer base, against which this text would drop someone's lines.
         if M.open[conflict.id] and M.open[conflict.id].current ~= conflict.current then

@@ -21,12 +21,18 @@ local function content(path, version)
   return stored.text or task.fail(path .. ' is not UTF-8 text, so it cannot be compared here')
 end
 
---- The buffer's text, with the line ends of the version that it was filled from.
 ---@param buf integer
----@return string
-function M.text(buf)
-  local ending = vim.bo[buf].fileformat == 'dos' and '\r\n' or '\n'
-  return table.concat(api.nvim_buf_get_lines(buf, 0, -1, true), ending) .. (vim.bo[buf].eol and ending or '')
+---@param path string
+---@param stored string
+local function fill(buf, path, stored)
+  local options = vim.bo[buf]
+  local modifiable = options.modifiable
+  view.write(buf, 0, -1, text.lines(stored))
+  options.modifiable = true
+  options.fileformat = stored:find('\r\n') and 'dos' or 'unix'
+  options.eol = stored == '' or vim.endswith(stored, '\n')
+  options.modifiable, options.modified = modifiable, false
+  options.filetype = vim.filetype.match({ filename = path }) or ''
 end
 
 --- Leaves the cursor in the left side.
@@ -53,13 +59,11 @@ function M.open(path, sides, keys)
   end
   for index, stored in ipairs(contents) do
     local buf = view.buffer(path, { { 'q', 'Close the diff', close }, unpack(keys) })
-    local options = vim.bo[buf]
-    view.write(buf, 0, -1, text.lines(stored))
-    options.modifiable = true
-    options.fileformat = stored:find('\r\n') and 'dos' or 'unix'
-    options.eol = stored == '' or vim.endswith(stored, '\n')
-    options.modifiable, options.bufhidden = false, 'wipe'
-    options.filetype = vim.filetype.match({ filename = path }) or ''
+    vim.bo[buf].bufhidden = 'wipe'
+    fill(buf, path, stored)
+    view.on_reload(buf, function()
+      fill(buf, path, stored)
+    end)
     bufs[index] = buf
   end
   vim.cmd.sbuffer({ tostring(bufs[1]), mods = { tab = vim.fn.tabpagenr() } })

@@ -45,6 +45,13 @@ function M.buffer(name, keys)
   return buf
 end
 
+--- `:edit` empties a buffer that has no file, and then runs `refill`.
+---@param buf integer
+---@param refill fun()
+function M.on_reload(buf, refill)
+  api.nvim_create_autocmd('BufReadCmd', { buffer = buf, callback = refill })
+end
+
 --- Replaces lines `first` to `last`, counted as `nvim_buf_set_lines` does.
 ---@param buf integer
 ---@param first integer
