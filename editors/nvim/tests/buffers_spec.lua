@@ -113,6 +113,94 @@ describe('a buffer', function()
     end)
   end
 
+  for _, case in ipairs({
+    { 'a missing final newline', 'one\ntwo', 'two', '2\n3', 'one\n2\n3' },
+    { 'the removal of the final newline', 'one\ntwo\n', 'two\n', 'two', 'one\ntwo' },
+    { 'mixed line ends', 'one\ntwo\r\nend\n', 'two', '2\n3', 'one\n2\r\n3\r\nend\n' },
+    { 'lone CRs', 'one\n1%\r2%\rtwo\nend\n', 'two', '3%\rdone', 'one\n1%\r2%\r3%\rdone\nend\n' },
+    { 'a BOM', '\u{FEFF}one\r\ntwo\r\n', 'two', '2', '\u{FEFF}one\r\n2\r\n' },
+  }) do
+    local what, before, old, new, after = unpack(case)
+    it('keeps ' .. what .. ' through edits', function()
+      local nvim, request = start(before)
+      request = nvim:use(request, edit(old, new))
+      assert.equal(after, nvim:read('a.txt'))
+      nvim:type('ggA typed')
+      nvim:sees('one typed')
+      nvim:settle()
+      nvim:use(request, edit(new, old))
+      assert.equal(before:gsub('one', 'one typed'), nvim:read('a.txt'))
+      nvim:settle()
+      assert.equal('1 working', nvim:get('require("warpweft").statusline()'))
+    end)
+  end
+
+  it('opens no conflict when a save adds the final newline', function()
+    local nvim, request = start('one\ntwo')
+    request = nvim:use(request, edit('two', '2'))
+    nvim:type('Gothree<Esc>:write<CR>')
+    nvim:wait_for_file('a.txt', 'one\n2\nthree\n')
+    nvim:settle()
+    assert.matches('changes by the user that', nvim:use(request, edit('one', '1')):last())
+    assert.equal('1\n2\nthree\n', nvim:read('a.txt'))
+    assert.equal('1 working', nvim:get('require("warpweft").statusline()'))
+  end)
+
+  it('is not saved with a character that its encoding lacks', function()
+    local nvim, request = start('caf\xe9\ntwo\n')
+    nvim:type('A typed')
+    nvim:sees('café typed')
+    nvim:settle()
+    request = nvim:use(request, edit('two', 'twö'))
+    nvim:type('!')
+    nvim:sees('typed!')
+    nvim:settle()
+    assert.matches('not saved', nvim:use(request, edit('twö', '2 €')):last())
+    assert.same(
+      { { 'café typed!', '2 €' }, 'caf\xe9 typed\ntw\xf6\n' },
+      { nvim:lines(), nvim:read('a.txt') }
+    )
+  end)
+
+  it('is known by its new name at once, and leaves the old one to another buffer', function()
+    local nvim, request = start('one\ntwo\n')
+    nvim:type('A typed')
+    nvim:command('file b.txt')
+    nvim:wait_for('vim.fn.bufname() == "b.txt"')
+    nvim:settle()
+    request = nvim:use(request, edit('two', 'TWO'))
+    assert.equal('one\nTWO\n', nvim:read('a.txt'))
+    request = nvim:use(request, 'read_file', { path = 'b.txt' })
+    assert.matches('one typed', request:last())
+
+    nvim:command('write | split a.txt')
+    nvim:type('A again')
+    nvim:sees('one again')
+    nvim:settle()
+    request = nvim:use(request, 'shell', { command = 'echo added >> b.txt' })
+    nvim:wait_for('vim.fn.getbufoneline("b.txt", 3) == "added"')
+    nvim:settle()
+    assert.matches('one again', nvim:use(request, 'read_file', { path = 'a.txt' }):last())
+  end)
+
+  it('is filled without a prompt when its file is created', function()
+    local nvim, request = start(nil)
+    nvim:use(request, 'write_file', { path = 'a.txt', content = 'vim: set tabstop=3:\n' })
+    nvim:wait_for('vim.fn.getline(1) == "vim: set tabstop=3:"')
+    assert.same({ 8, false }, nvim:get('{ vim.bo.tabstop, vim.bo.modified }'))
+  end)
+
+  it('follows a write that came while the command-line window was open', function()
+    local nvim, request = start('one\n')
+    nvim:command('autocmd User WarpweftChanges let g:seen = 1')
+    nvim:type('q:')
+    nvim:sees('[Command Line]')
+    nvim:use(request, 'shell', { command = 'echo two >> a.txt' })
+    nvim:wait_for('vim.g.seen')
+    nvim:type(':quit<CR>')
+    nvim:wait_for('vim.fn.getcmdwintype() == "" and vim.fn.getline(2) == "two"')
+  end)
+
   it('merges a write that crosses the first keystroke', function()
     local nvim, request = start('one\ntwo\nthree\n')
     -- The editor is held between the keystroke and telling the server of it, until the file is written.

@@ -1,38 +1,30 @@
 -- Keeps file buffers, the server and the disk in step, without a prompt and without moving the cursor off its text.
 
+local content = require('warpweft.content')
 local events = require('warpweft.events')
 local merge = require('warpweft.merge')
 local server = require('warpweft.server')
 local task = require('warpweft.task')
-local text = require('warpweft.text')
 
 local api = vim.api
 local M = {}
 
+--- The server ignores a larger buffer.
+local MAX_BYTES = 8 * 1024 * 1024
+
 ---@class warpweft.Document
 ---@field path string In the workspace.
 ---@field base string[] Its lines when it last agreed with the disk.
+---@field is_new boolean Whether it was opened before its file existed.
 ---@field untyped_tick? integer Its changedtick while it differs from the disk only by the server's edit.
 
 --- By buffer.
 ---@type table<integer, warpweft.Document>
 local attached = {}
 
----@param buf integer
----@return string[]
-local function lines_of(buf)
-  return api.nvim_buf_get_lines(buf, 0, -1, true)
-end
-
----@param buf integer
----@return string[]?
-local function lines_on_disk(buf)
-  local ok, bytes = pcall(vim.fn.readblob, api.nvim_buf_get_name(buf))
-  local encoding = vim.bo[buf].fileencoding
-  local decoded = ok
-    and ((encoding == '' or encoding == 'utf-8') and bytes or vim.iconv(bytes, encoding, 'utf-8'))
-  return decoded and text.lines((decoded:gsub('^\u{FEFF}', ''))) or nil
-end
+--- By buffer, for those that were given another name.
+---@type table<integer, string>
+local first_uris = {}
 
 --- The buffer's path in the workspace, if it is a file there.
 ---@param buf integer
@@ -49,9 +41,21 @@ local function attach(buf)
   local path = server.client and api.nvim_buf_is_loaded(buf) and M.path(buf)
   attached[buf] = nil
   if path then
-    attached[buf] = { path = path, base = vim.bo[buf].modified and lines_on_disk(buf) or lines_of(buf) }
-    vim.lsp.buf_attach_client(buf, server.client.id)
+    attached[buf] = {
+      path = path,
+      base = vim.bo[buf].modified and content.lines_on_disk(buf) or content.lines(buf),
+      is_new = not vim.uv.fs_stat(api.nvim_buf_get_name(buf)),
+    }
+    if api.nvim_buf_get_offset(buf, api.nvim_buf_line_count(buf)) <= MAX_BYTES then
+      vim.lsp.buf_attach_client(buf, server.client.id)
+    end
   end
+end
+
+---@param buf integer
+---@return boolean
+local function is_shared(buf)
+  return server.client ~= nil and vim.lsp.buf_is_attached(buf, server.client.id)
 end
 
 --- Makes `edit` one undo step of its own, in the middle of an insert too.
@@ -90,11 +94,14 @@ end
 ---@return boolean
 local function save(buf)
   local saved = false
-  if is_untyped(buf) or not vim.bo[buf].readonly then
+  if (is_untyped(buf) or not vim.bo[buf].readonly) and content.fits_encoding(buf) then
     server.flush()
     api.nvim_buf_call(buf, function()
       unlocked(buf, function()
+        local fixeol = vim.bo.fixeol
+        vim.bo.fixeol = false
         saved = pcall(api.nvim_command, 'silent noautocmd lockmarks write! ++p')
+        vim.bo.fixeol = fixeol
       end)
       if saved then
         api.nvim_exec_autocmds('BufWritePost', { buffer = buf, modeline = false })
@@ -107,17 +114,24 @@ end
 --- Neovim keeps line numbers over a reload. This keeps cursors and marks on their text.
 ---@param buf integer
 local function reload(buf)
-  local before, marks, views = lines_of(buf), vim.fn.getmarklist(buf), {}
+  local before, marks, views = content.lines(buf), vim.fn.getmarklist(buf), {}
   for _, win in ipairs(vim.fn.win_findbuf(buf)) do
     views[win] = api.nvim_win_call(win, vim.fn.winsaveview)
   end
   local options = vim.bo[buf]
   local modeline, autoread = options.modeline, options.autoread
   options.modeline, options.autoread = false, true
-  vim.cmd.checktime({ tostring(buf), mods = { emsg_silent = true } })
+  if attached[buf].is_new then
+    -- `:checktime` would ask about it, whatever 'autoread' says.
+    api.nvim_buf_call(buf, function()
+      vim.cmd('silent! keepalt edit')
+    end)
+  else
+    vim.cmd.checktime({ tostring(buf), mods = { emsg_silent = true } })
+  end
   options.modeline, options.autoread = modeline, autoread
 
-  local after = lines_of(buf)
+  local after = content.lines(buf)
   local hunks = merge.hunks(before, after)
   ---@param line integer
   ---@return integer
@@ -142,35 +156,24 @@ end
 ---@async
 ---@param buf integer
 local function catch_up(buf)
-  local base, disk = attached[buf].base, lines_on_disk(buf)
+  local base, disk = attached[buf].base, content.lines_on_disk(buf)
   if disk and not vim.deep_equal(base, disk) and vim.bo[buf].modifiable then
     as_undo_step(buf, function()
-      for _, hunk in ipairs(merge.rebased(base, lines_of(buf), disk)) do
+      for _, hunk in ipairs(merge.rebased(base, content.lines(buf), disk)) do
         api.nvim_buf_set_lines(buf, hunk.start, hunk.stop, false, hunk.lines)
       end
     end)
     attached[buf].base = disk
     -- A reply shows that the server has the merged text, without which it would misread the save.
     server.try('server/status')
-    if attached[buf] and vim.bo[buf].modified and vim.deep_equal(attached[buf].base, lines_on_disk(buf)) then
+    if
+      attached[buf]
+      and vim.bo[buf].modified
+      and vim.deep_equal(attached[buf].base, content.lines_on_disk(buf))
+    then
       save(buf)
     end
   end
-end
-
---- Neovim turns the final newline of text that is added at the very end into a blank line.
----@param buf integer
----@param edits lsp.TextEdit[]
-local function apply(buf, edits)
-  local last, count = edits[#edits], api.nvim_buf_line_count(buf)
-  if last and vim.endswith(last.newText, '\n') then
-    local stop, last_line = last.range['end'], api.nvim_buf_get_lines(buf, -2, -1, true)[1]
-    local is_at_end = stop.line == count - 1 and stop.character == vim.str_utfindex(last_line, 'utf-16')
-    if last.range.start.line >= count or (is_at_end and not vim.bo[buf].eol) then
-      last.newText, vim.bo[buf].eol = last.newText:gsub('\r?\n$', ''), true
-    end
-  end
-  vim.lsp.util.apply_text_edits(edits, buf, 'utf-16')
 end
 
 ---@param uri string
@@ -203,12 +206,12 @@ server.handlers['workspace/applyEdit'] = function(params)
     local was_untyped = is_untyped(buf)
     as_undo_step(buf, function()
       unlocked(buf, function()
-        apply(buf, list)
+        content.apply(buf, list)
       end)
     end)
     attached[buf].untyped_tick = was_untyped and vim.b[buf].changedtick or nil
     -- The server's edit includes what the disk has gained.
-    attached[buf].base = lines_on_disk(buf) or attached[buf].base
+    attached[buf].base = content.lines_on_disk(buf) or attached[buf].base
   end
   server.flush()
   return { applied = true }
@@ -221,6 +224,28 @@ server.handlers['buffer/save'] = function(params)
   return { saved = buf ~= nil and save(buf) }
 end
 
+---@param buf integer
+---@param change warpweft.Change
+local function follow(buf, change)
+  if not attached[buf] then
+    return
+  elseif vim.bo[buf].modified then
+    if change.cause ~= 'write' and change.authors[1].kind ~= 'external' then
+      task.run(catch_up, buf)
+    end
+  elseif vim.fn.getcmdwintype() == '' then
+    reload(buf)
+  else
+    -- No buffer can be reloaded while the command-line window is in use.
+    api.nvim_create_autocmd('CmdwinLeave', {
+      once = true,
+      callback = vim.schedule_wrap(function()
+        follow(buf, change)
+      end),
+    })
+  end
+end
+
 events.on('change/recorded', function(params)
   ---@type table<string, warpweft.Change>
   local latest = {}
@@ -229,10 +254,8 @@ events.on('change/recorded', function(params)
   end
   for _, buf in ipairs(vim.tbl_keys(attached)) do
     local change = attached[buf] and latest[attached[buf].path]
-    if change and not vim.bo[buf].modified then
-      reload(buf)
-    elseif change and change.cause ~= 'write' and change.authors[1].kind ~= 'external' then
-      task.run(catch_up, buf)
+    if change then
+      follow(buf, change)
     end
   end
 end)
@@ -251,7 +274,42 @@ api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost', 'BufFileP
 api.nvim_create_autocmd('BufUnload', {
   group = group,
   callback = function(event)
-    attached[event.buf] = nil
+    attached[event.buf], first_uris[event.buf] = nil, nil
+  end,
+})
+-- The LSP client reports a new name only at the next save.
+api.nvim_create_autocmd('BufFilePre', {
+  group = group,
+  callback = function(event)
+    if is_shared(event.buf) then
+      first_uris[event.buf] = first_uris[event.buf] or vim.uri_from_bufnr(event.buf)
+      vim.lsp.buf_detach_client(event.buf, server.client.id)
+    end
+  end,
+})
+-- At a reload it closes the buffer's first name, which may be another buffer's by now.
+api.nvim_create_autocmd('FileChangedShellPost', {
+  group = group,
+  callback = function(event)
+    local other = first_uris[event.buf] and buffer_at(first_uris[event.buf])
+    if other and is_shared(other) then
+      vim.lsp.buf_detach_client(other, server.client.id)
+      vim.lsp.buf_attach_client(other, server.client.id)
+    end
+  end,
+})
+-- Nor does it report the final newline that a save adds, so that the save would seem to be another program's.
+api.nvim_create_autocmd('BufWritePre', {
+  group = group,
+  callback = function(event)
+    local buf, options = event.buf, vim.bo[event.buf]
+    if is_shared(buf) and options.fixeol and not (options.eol or options.binary) then
+      options.eol = true
+      server.client:notify('textDocument/didChange', {
+        textDocument = { uri = vim.uri_from_bufnr(buf), version = vim.lsp.util.buf_versions[buf] },
+        contentChanges = { { text = content.text(buf) } },
+      })
+    end
   end,
 })
 -- The server must hear at once that a file's current version is now its buffer, and of text before its save.

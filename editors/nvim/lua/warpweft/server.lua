@@ -127,6 +127,8 @@ local function launch()
       return spawn(options.cmd, this, dispatchers)
     end,
     capabilities = { experimental = { bufferSave = true, editOpenBuffers = true } },
+    -- Neovim's incremental changes take every file to end with a newline.
+    flags = { allow_incremental_sync = false },
     on_init = function(client)
       M.client, M.has_died = client, false
       events.emit('started')
