@@ -5,6 +5,7 @@ local events = require('warpweft.events')
 local merge = require('warpweft.merge')
 local server = require('warpweft.server')
 local task = require('warpweft.task')
+local team = require('warpweft.team')
 
 local api = vim.api
 local M = {}
@@ -16,6 +17,7 @@ local MAX_BYTES = 8 * 1024 * 1024
 ---@field path string In the workspace.
 ---@field base string[] Its lines when it last agreed with the disk.
 ---@field is_new boolean Whether it was opened before its file existed.
+---@field postponed? warpweft.Change A write to catch up with once its command has ended.
 ---@field untyped_tick? integer Its changedtick while it differs from the disk only by the server's edit.
 
 --- By buffer.
@@ -224,13 +226,32 @@ server.handlers['buffer/save'] = function(params)
   return { saved = buf ~= nil and save(buf) }
 end
 
+--- The server merges a command's write when the command ends. If it found that write in the buffer already,
+--- right beside typing, it would take the two for one change that clashes with the disk.
+---@param buf integer
+---@param change warpweft.Change
+---@return boolean
+local function must_wait(buf, change)
+  local is_running = vim.iter(change.authors):any(function(author)
+    return vim.iter(author.threadId and team.live[author.threadId] or {}):any(function(item)
+      return item.id == author.itemId
+    end)
+  end)
+  local disk = is_running and content.lines_on_disk(buf)
+  return disk and merge.has_neighbours(attached[buf].base, content.lines(buf), disk) or false
+end
+
 ---@param buf integer
 ---@param change warpweft.Change
 local function follow(buf, change)
   if not attached[buf] then
     return
   elseif vim.bo[buf].modified then
-    if change.cause ~= 'write' and change.authors[1].kind ~= 'external' then
+    if change.cause == 'write' or change.authors[1].kind == 'external' then
+      attached[buf].postponed = nil
+    elseif must_wait(buf, change) then
+      attached[buf].postponed = change
+    else
       task.run(catch_up, buf)
     end
   elseif vim.fn.getcmdwintype() == '' then
@@ -259,6 +280,18 @@ events.on('change/recorded', function(params)
     end
   end
 end)
+
+for _, name in ipairs({ 'item/completed', 'turn/completed' }) do
+  events.on(name, function()
+    for _, buf in ipairs(vim.tbl_keys(attached)) do
+      local change = attached[buf] and attached[buf].postponed
+      if change then
+        attached[buf].postponed = nil
+        follow(buf, change)
+      end
+    end
+  end)
+end
 
 events.on('started', function()
   vim.tbl_map(attach, api.nvim_list_bufs())

@@ -34,6 +34,20 @@ function M.moved(line, hunks)
   return line + shift
 end
 
+--- Whether a change of `theirs` ends where one of `ours` starts, or the reverse.
+---@param base string[]
+---@param ours string[]
+---@param theirs string[]
+---@return boolean
+function M.has_neighbours(base, ours, theirs)
+  local typed = M.hunks(base, ours)
+  return vim.iter(M.hunks(base, theirs)):any(function(hunk)
+    return vim.iter(typed):any(function(own)
+      return own.stop == hunk.start or hunk.stop == own.start
+    end)
+  end)
+end
+
 --- The hunks from `base` to `theirs` that touch nothing `ours` changed, placed in `ours`, last first.
 ---@param base string[]
 ---@param ours string[]

@@ -58,6 +58,7 @@
 ---@class warpweft.Author
 ---@field kind 'agent'|'user'|'external'
 ---@field agentPath? string
+---@field itemId? string The tool call.
 ---@field threadId? string
 
 ---@class warpweft.Change
