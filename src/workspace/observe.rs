@@ -86,6 +86,9 @@ impl Ledger<'_> {
             }
         };
         let buffer = workspace.buffers.unsaved(path, disk.as_ref());
+        if workspace.buffers.take_discarded(path) {
+            self.discard_unsaved(path, disk.as_ref())?;
+        }
         let content = buffer.as_ref().map(|buffer| buffer.with_disk.clone()).or_else(|| disk.clone());
         Ok(Present { path: path.into(), content, disk, mode, buffer })
     }

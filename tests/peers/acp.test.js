@@ -145,6 +145,22 @@ for (const saves of [true, false]) {
   });
 }
 
+test("an edit in a buffer that is closed unsaved is kept as a conflict", async (t) => {
+  const root = [];
+  const { cwd, start, read: disk } = await project(t, { root }, F);
+  const editor = await (await start(FILES)).open();
+  editor.saves = false;
+  editor.buffers.set(join(cwd, "f.txt"), F["f.txt"].replace("one", "typed"));
+  root.push(edit("three", "KEPT"), () => {
+    editor.buffers.clear();
+    return read();
+  });
+  await editor.prompt("Edit");
+  assert.match(editor.text(), /overwritten by the user/);
+  await editor.prompt("/resolve 1 proposed");
+  assert.match(disk("f.txt"), /KEPT/);
+});
+
 for (const [writer, write] of [["tool", () => edit("two", "2")], ["command", () => call("shell", { command: "sed -i s/two/2/ f.txt" })]]) {
   test(`an editor that is slow to reload does not take back what a ${writer} wrote`, async (t) => {
     const { cwd, start, read } = await project(t, { root: [write(), edit("four", "4")] }, F);

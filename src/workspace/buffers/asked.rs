@@ -21,6 +21,9 @@ impl Workspace {
         let version = match known {
             Some((version, true)) => version,
             Some((version, false)) => {
+                if let Some(buffer) = self.buffers.open.lock().get_mut(path) {
+                    buffer.was_discarded |= shows(&text, buffer.synced.as_ref()) && !buffer.is_untouched;
+                }
                 self.change_buffer(path, version + 1, [(None, text.clone())]);
                 version + 1
             }
@@ -50,8 +53,8 @@ impl Workspace {
     /// later typing would be merged from too old a version.
     pub fn forget_saved_buffers(&self) -> Result<()> {
         for path in self.buffers.asker.get().map(|_| self.open_paths()).unwrap_or_default() {
-            let _ledger = self.lock()?;
-            if self.unsaved_text(&path).is_none() {
+            let ledger = self.lock()?;
+            if !ledger.present(&path).is_ok_and(|present| present.buffer.is_some()) {
                 self.buffers.open.lock().retain(|open, buffer| *open != path || buffer.has_yet_to_reload());
             }
         }

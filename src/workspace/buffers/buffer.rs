@@ -41,6 +41,8 @@ pub(super) struct Buffer {
     recent: VecDeque<PastText>,
     /// Whether the text is that of `synced`. Such a text coming back to the disk is no save.
     pub is_untouched: bool,
+    /// Whether an editor that reports no closing has gone back to the text of `synced`.
+    pub was_discarded: bool,
     /// How many saves the editor has reported.
     pub saves: u64,
 }
@@ -96,6 +98,7 @@ impl Buffer {
             ahead: Vec::new(),
             saved: None,
             recent: VecDeque::new(),
+            was_discarded: false,
             saves: 0,
         }
     }

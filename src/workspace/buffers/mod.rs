@@ -56,6 +56,10 @@ impl Buffers {
         self.open.lock().get(path).is_some_and(|buffer| buffer.saved.is_some())
     }
 
+    pub fn take_discarded(&self, path: &str) -> bool {
+        self.open.lock().get_mut(path).is_some_and(|buffer| std::mem::take(&mut buffer.was_discarded))
+    }
+
     /// Notes what the disk holds, and says whether the editor put it there.
     pub fn saw_disk(&self, path: &str, disk: Option<&Blob>, changed_at: Option<Timestamp>) -> Option<Saved> {
         self.open.lock().get_mut(path)?.saw_disk(disk, changed_at)

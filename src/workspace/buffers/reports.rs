@@ -7,8 +7,8 @@ use gen_lsp_types::Range;
 use super::buffer::{Buffer, decode};
 use super::origin;
 use crate::protocol::{Author, Cause, Change, Result, Timestamp};
-use crate::store::{FileRecord, NewChange};
-use crate::workspace::ledger::Batch;
+use crate::store::{Blob, FileRecord, NewChange};
+use crate::workspace::ledger::{Batch, Ledger};
 use crate::workspace::{Workspace, conflict, disk, text};
 
 impl Workspace {
@@ -104,7 +104,14 @@ impl Workspace {
         .then(|| ledger.present(path));
         self.buffers.open.lock().retain(|_, buffer| !buffer.uri.is_empty());
         let Some(present) = present.transpose()? else { return Ok(()) };
-        ledger.write(|db| {
+        ledger.discard_unsaved(path, present.disk.as_ref())
+    }
+}
+
+impl Ledger<'_> {
+    /// Records that the file is `disk` again, if agents wrote into a buffer that is now gone.
+    pub fn discard_unsaved(&self, path: &str, disk: Option<&Blob>) -> Result<()> {
+        self.write(|db| {
             let Some(file @ FileRecord { unsaved: Some(_), .. }) = db.file(path)? else { return Ok(()) };
             db.set_file(path, &FileRecord { unsaved: None, ..file })?;
             let (before, after, mode, at) = (file.unsaved, file.version, file.mode, Timestamp::now());
@@ -119,7 +126,7 @@ impl Workspace {
                 at,
             };
             let change = Batch::default().record(db, discard)?;
-            conflict::keep_overwritten(db, &change, present.disk.as_ref())
+            conflict::keep_overwritten(db, &change, disk)
         })
     }
 }
