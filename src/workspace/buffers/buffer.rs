@@ -25,6 +25,7 @@ pub(super) struct Buffer {
     pub text: String,
     /// When it was opened or last changed.
     text_at: Timestamp,
+    /// Since it was opened, or reloaded in another charset.
     was_changed: bool,
     /// The version last seen on disk, and `synced` as it was just before that.
     seen: Option<Version>,
@@ -54,21 +55,23 @@ pub(super) fn decode(file: Option<&Blob>) -> Option<Text> {
 /// Whether an editor showing `file` would have this text. Neovim adds a missing final newline.
 pub(super) fn shows(text: &str, file: Option<&Blob>) -> bool {
     let text = to_lf(text.trim_start_matches('\u{FEFF}'));
-    let is_same = |text: &str, body: &str| {
-        text == body || (!body.ends_with('\n') && text.strip_suffix('\n') == Some(body))
-    };
-    decode(file).is_some_and(|file| match file.is_unicode() {
-        true => is_same(&text, &file.body),
-        false => is_same(&outline(&text), &outline(&file.body)),
-    })
+    decode(file).is_some_and(|file| is_same(&text, &file.body))
 }
 
-/// What of a legacy file's text is the same in whichever charset the editor reads it: its ASCII, and a
-/// mark for each run of other characters.
-fn outline(text: &str) -> String {
-    let mut chars = Vec::from_iter(text.chars().map(|c| if c.is_ascii() { c } else { '\u{FFFD}' }));
-    chars.dedup_by(|next, last| next == last && !next.is_ascii());
-    String::from_iter(chars)
+fn is_same(text: &str, body: &str) -> bool {
+    text == body || (!body.ends_with('\n') && text.strip_suffix('\n') == Some(body))
+}
+
+/// Whether `text` may be a legacy `file` in another charset: it has the same ASCII, and other characters in
+/// the same places. That is also so if only those characters differ, so it does not prove them equal.
+fn may_show(text: &str, file: &Blob) -> bool {
+    let outline = |text: &str| {
+        let mut chars = Vec::from_iter(text.chars().map(|c| if c.is_ascii() { c } else { '\u{FFFD}' }));
+        chars.dedup_by(|next, last| next == last && !next.is_ascii());
+        String::from_iter(chars)
+    };
+    decode(Some(file))
+        .is_some_and(|file| !file.is_unicode() && is_same(&outline(&to_lf(text)), &outline(&file.body)))
 }
 
 struct PastText {
@@ -106,6 +109,7 @@ impl Buffer {
     /// A change without a range replaces the whole text.
     pub fn change(&mut self, version: i32, changes: impl IntoIterator<Item = (Option<Range>, String)>) {
         self.remember_text(Timestamp::now());
+        let was_behind = self.ahead.last().is_some_and(|disk| !may_show(&self.text, disk));
         for (range, new) in changes {
             match range {
                 Some(range) => text::apply_change(&mut self.text, range, &new),
@@ -116,6 +120,9 @@ impl Buffer {
         if let Some(reloaded) = self.ahead.iter().rposition(|disk| shows(&self.text, Some(disk))) {
             self.synced = self.ahead.drain(..=reloaded).next_back();
             (self.is_untouched, self.is_guessed) = (true, false);
+        } else if let Some(reloaded) = self.ahead.pop_if(|disk| was_behind && may_show(&self.text, disk)) {
+            self.sync(Some(&reloaded));
+            self.was_changed = false;
         }
     }
 

@@ -31,6 +31,18 @@ fn a_legacy_file_that_the_editor_reads_in_another_charset_has_no_unsaved_typing(
 }
 
 #[test]
+fn a_save_keeps_an_edit_that_changed_only_a_legacy_files_accents() {
+    let scene @ Scene { root, project, client, .. } = &Scene::of(Project::new().file(FILE, b"Ren\xe9\nx\n"));
+    let mut buffer = Buffer::open_with(scene, "René\nx\n".into());
+    assert_ok(&root.edit(FILE, "René", "Renè"));
+    buffer.replace("x", "TYPED");
+    root.read(FILE);
+    project.write(FILE, b"Ren\xe9\nTYPED\n");
+    buffer.report("didSave");
+    client.wait("conflict/opened", json!({"conflict": {"kind": "overwritten"}}));
+}
+
+#[test]
 fn agents_read_and_search_unsaved_typing() {
     let scene = scene();
     typing(&scene);
