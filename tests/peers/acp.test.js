@@ -1,6 +1,7 @@
 // `warpweft acp`, driven by the official TypeScript SDK.
 
 import assert from "node:assert/strict";
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { test as nodeTest } from "node:test";
 import { call, project, spawnAgent } from "./acp-editor.js";
@@ -160,6 +161,26 @@ test("an edit in a buffer that is closed unsaved is kept as a conflict", async (
   await editor.prompt("/resolve 1 proposed");
   assert.match(disk("f.txt"), /KEPT/);
 });
+
+for (const [what, typed] of [["takes back two saves", F["f.txt"]], ["changes a saved line", `${F["f.txt"]}debug 1\ndebug 3\n`]]) {
+  test(`an edit goes into a buffer whose typing ${what}`, async (t) => {
+    const root = [];
+    const { cwd, start } = await project(t, { root }, F);
+    const editor = await (await start(FILES)).open();
+    const file = join(cwd, "f.txt");
+    const after = (saved) => () => {
+      appendFileSync(file, saved);
+      return call("shell", { command: "touch barrier" });
+    };
+    root.push(call("shell", { command: "touch barrier" }), after("debug 1\n"), after("debug 2\n"), () => {
+      editor.buffers.set(file, typed);
+      return edit("three", "3");
+    });
+    await editor.prompt("Edit");
+    assert.equal(editor.buffers.get(file), typed.replace("three", "3"));
+    if (typed !== F["f.txt"]) assert.doesNotMatch(editor.text(), /Conflict/);
+  });
+}
 
 for (const [writer, write] of [["tool", () => edit("two", "2")], ["command", () => call("shell", { command: "sed -i s/two/2/ f.txt" })]]) {
   test(`an editor that is slow to reload does not take back what a ${writer} wrote`, async (t) => {

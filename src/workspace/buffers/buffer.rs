@@ -153,7 +153,8 @@ impl Buffer {
         }
         let (synced, now) = (decode(self.synced.as_ref())?, decode(disk)?);
         // An editor may decode a legacy file in another way, which is no typing.
-        if shows(&self.text, self.synced.as_ref()) || (!self.was_changed && !synced.is_unicode()) {
+        let is_only_behind = !self.is_guessed && shows(&self.text, self.synced.as_ref());
+        if is_only_behind || (!self.was_changed && !synced.is_unicode()) {
             return None;
         }
         let typed = self.body();

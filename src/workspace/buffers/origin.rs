@@ -45,18 +45,19 @@ fn telling_lines(text: &str) -> HashSet<&str> {
 }
 
 /// The version that a buffer with the text `typed` began from, or `disk` if it lacks nothing that came since.
-/// The search stops at a change that it is known to have `reached`.
+/// The search stops at a change that it is known to have `reached`. The ledger has the editor's saves as `saver`'s.
 pub(super) fn guess(
     db: &Db,
     path: &str,
     typed: &str,
     disk: &Blob,
+    saver: &Author,
     reached: impl Fn(&Change) -> bool,
 ) -> Result<Option<Blob>> {
     let Some(now) = decode(Some(disk)) else { return Ok(Some(disk.clone())) };
     let lines = telling_lines(typed);
     let (mut closest, mut best, mut bytes) = (None, Likeness::of(&now.body, &lines), 0);
-    for Earlier { version, was_saved_over } in earlier_versions(db, path, reached)? {
+    for Earlier { version, was_saved_over } in earlier_versions(db, path, saver, reached)? {
         let Ok(file) = db.content(version) else { continue };
         bytes += file.as_ref().map_or(0, |blob| blob.bytes.len());
         if bytes > MAX_BYTES {
@@ -73,7 +74,12 @@ pub(super) fn guess(
 }
 
 /// Newest first.
-fn earlier_versions(db: &Db, path: &str, reached: impl Fn(&Change) -> bool) -> Result<Vec<Earlier>> {
+fn earlier_versions(
+    db: &Db,
+    path: &str,
+    saver: &Author,
+    reached: impl Fn(&Change) -> bool,
+) -> Result<Vec<Earlier>> {
     // The ledger may not have seen the latest write yet.
     let last_seen = db.file(path)?;
     let mut versions =
@@ -86,7 +92,10 @@ fn earlier_versions(db: &Db, path: &str, reached: impl Fn(&Change) -> bool) -> R
         match change.cause {
             Cause::Discard => is_unsaved = true,
             Cause::Buffer => is_unsaved = false,
-            Cause::Write => was_saved_over |= change.authors == [Author::User],
+            Cause::Write => {
+                was_saved_over |=
+                    matches!(&change.authors[..], [author] if [&Author::User, saver].contains(&author))
+            }
             _ => {}
         }
         if !is_unsaved || change.cause == Cause::Write {

@@ -32,7 +32,8 @@ impl Workspace {
             let disk = on_disk.and_then(|file| file.blob);
             let mut buffer = Buffer::new(uri, version, text, disk.clone());
             if let Some(disk) = disk.filter(|_| !buffer.is_untouched) {
-                match self.store.read(|db| origin::guess(db, &path, &buffer.body(), &disk, reached)) {
+                let saver = if self.buffers.asker.get().is_some() { Author::External } else { Author::User };
+                match self.store.read(|db| origin::guess(db, &path, &buffer.body(), &disk, &saver, reached)) {
                     Ok(origin) => buffer.may_lag_at(origin),
                     Err(cause) => tracing::warn!(%cause, path, "a buffer's origin was not looked for"),
                 }
