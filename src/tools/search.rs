@@ -156,8 +156,16 @@ where
         Some(glob) => aim(workspace, glob).map(|(start, matcher)| (start, Some(matcher)))?,
         None => (String::new(), None),
     };
-    let matcher = &matcher;
-    workspace.walk(&workspace.root().join(start)).build_parallel().run(|| {
+    let (matcher, mut walk) = (&matcher, workspace.walk(&workspace.root().join(&start)));
+    // An ignored path that the glob names is walked too, unless the walk starts in an ignored folder anyway.
+    if let Some(named) = glob.and_then(|glob| workspace.resolve(glob).ok())
+        && let Ok(found) = workspace.root().join(&named).metadata()
+        && workspace.is_ignored(&named, found.is_dir())
+        && !workspace.is_ignored(&start, true)
+    {
+        walk.add(workspace.root().join(named));
+    }
+    walk.build_parallel().run(|| {
         let mut visit = visitor();
         Box::new(move |entry| {
             let file = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
@@ -178,12 +186,6 @@ where
 ///
 /// As in `.gitignore`, a glob with no `/` matches at any depth, and a folder covers what is in it.
 fn aim(workspace: &Workspace, glob: &str) -> Result<(String, GlobSet)> {
-    let is_ignored = |path: &String| {
-        workspace.root().join(path).metadata().is_ok_and(|found| workspace.is_ignored(path, found.is_dir()))
-    };
-    if let Some(path) = workspace.resolve(glob).ok().filter(is_ignored) {
-        return Ok((path, compile(["**".into()])?));
-    }
     let literal = glob.split(['*', '?', '[', '{']).next().unwrap_or_default();
     let (folder, rest) = literal.rfind('/').map_or(("", glob), |end| (&glob[..=end], &glob[end + 1..]));
     let start = workspace.resolve(folder)?;

@@ -39,9 +39,15 @@ fn listing_and_searching_follow_globs_and_skip_ignored_files() {
 
 #[test]
 fn a_glob_finds_a_path_as_it_is_written() {
-    let paths =
-        ["app/[id]/page.tsx", "app/[user-id]/page.tsx", "app/i/page.tsx", "dist/out.js", "local.json"];
-    let project = Project::new().file(".gitignore", "dist/\nlocal.json\n");
+    let paths = [
+        "app/[id]/page.tsx",
+        "app/[user-id]/page.tsx",
+        "app/i/page.tsx",
+        "dist/out.js",
+        "local.json",
+        "pkg/local.json",
+    ];
+    let project = Project::new().file(".gitignore", "dist/\n/local.json\n");
     let Scene { root, project, .. } =
         &Scene::of(paths.iter().fold(project, |project, path| project.file(path, "")));
     std::os::unix::fs::symlink("app/i", project.path("link")).unwrap();
@@ -49,7 +55,8 @@ fn a_glob_finds_a_path_as_it_is_written() {
         ("app/[id]/page.tsx", "app/[id]/page.tsx\napp/i/page.tsx"),
         ("app/[user-id]/*", "app/[user-id]/page.tsx"),
         ("dist/", "dist/out.js"),
-        ("local.json", "local.json"),
+        ("dist/out.js", "dist/out.js"),
+        ("local.json", "local.json\npkg/local.json"),
         ("link/*.tsx", "app/i/page.tsx"),
         ("*.js", "No files match."),
     ] {
