@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 
 use super::Db;
 use super::columns::{Json, json};
-use crate::protocol::{Conflict, ConflictId, Result, ThreadId};
+use crate::protocol::{Conflict, ConflictId, ConflictKind, Result, ThreadId};
 
 impl Db<'_> {
     fn parse_conflict(&self, row: &Row) -> rusqlite::Result<Conflict> {
@@ -76,6 +76,12 @@ impl Db<'_> {
     pub fn conflicts_of(&self, thread: ThreadId, limit: usize) -> Result<Vec<Conflict>> {
         let sql = "SELECT * FROM conflicts WHERE instr(authors, ?) ORDER BY id LIMIT ?";
         self.all(sql, params![thread.to_string(), limit as i64], |row| self.parse_conflict(row))
+    }
+
+    /// The other files of the same refused write that do not clash themselves.
+    pub fn kept_with(&self, conflict: &Conflict) -> Result<Vec<ConflictId>> {
+        let sql = "SELECT id FROM conflicts WHERE base IS current AND kind = ? AND authors = ?";
+        self.all(sql, params![Json(ConflictKind::Refused), Json(&conflict.authors)], |row| row.get(0))
     }
 
     pub fn conflicts_in(&self, path: &str) -> Result<Vec<Conflict>> {

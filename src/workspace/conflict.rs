@@ -156,6 +156,7 @@ pub(super) fn close_retried(
         };
         if is_answered {
             db.delete_conflict(conflict.id)?;
+            db.kept_with(&conflict)?.into_iter().try_for_each(|id| db.delete_conflict(id))?;
         }
     }
     Ok(())

@@ -32,7 +32,10 @@ pub(super) fn refuse(db: &Db, actor: &Actor, drafts: &BTreeMap<String, Draft>) -
         let (authors, ranges) = (source.authors.clone(), changed_lines(current, proposed));
         let kept =
             conflict::open(db, path, ConflictKind::Refused, authors, ranges, [current, current, proposed])?;
-        reports += &format!("What you moved from there to {path} is kept as conflict {}.\n", kept.id);
+        reports += &format!(
+            "{path} was to get lines that leave that file, so your version of it is kept as conflict {}.\n",
+            kept.id
+        );
     }
     Ok(format!(
         "nothing was written.\n{reports}Read the file again and redo your edit on top of the other work, or leave the file and its conflict to the user."

@@ -70,6 +70,16 @@ fn lines_that_a_refused_patch_moves_to_another_file_are_kept_until_they_land() {
 }
 
 #[test]
+fn a_retry_that_gives_up_a_move_closes_the_conflict_at_its_other_end() {
+    let Scene { root, project, client, .. } = &scene();
+    project.write(FILE, lines(&[(2, "THEIRS")]));
+    let moves = patch("*** Update File: f.txt\n@@\n-line 2\n*** Add File: g\n+line 2\n");
+    assert_refused(&root.call("apply_patch", moves), &["conflict 2"]);
+    assert_ok(&root.edit(FILE, "THEIRS", "THEIRS AND MINE"));
+    assert_no_conflict(client);
+}
+
+#[test]
 fn a_conflict_whose_lines_changed_again_is_refreshed() {
     for (line, taken) in [(2, "MINE"), (10, "ALSO")] {
         let Scene { project, client, .. } = &clash();
