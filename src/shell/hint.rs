@@ -8,12 +8,14 @@ const HINT: &str = "The sandbox may have blocked this: it bars the network, the 
 const CLEAR_SIGNS: [&str; 6] = [
     "read-only file system",
     "network is unreachable",
-    "resolve host",
-    "name resolution",
+    "not resolve host",
+    "failure in name resolution",
     "eai_again",
     "enetunreach",
 ];
-const SIGNS: [&str; 12] = [
+const SIGNS: [&str; 14] = [
+    "resolve host",
+    "name resolution",
     "permission denied",
     "operation not permitted",
     "resource busy",

@@ -20,7 +20,8 @@ struct Ties {
     turn: Option<TurnId>,
 }
 
-/// The changes up to `up_to` that no chain of batches and turns ties to a later one.
+/// The changes up to `up_to` that no chain of batches and turns ties to a later one. With the newest
+/// first, a pass or two finds them.
 fn untied(mut changes: Vec<Ties>, up_to: ChangeId) -> Vec<Ties> {
     let (mut batches, mut turns) = (HashSet::new(), HashSet::new());
     loop {
@@ -63,7 +64,7 @@ impl Db<'_> {
         if self.one("SELECT 1 FROM changes WHERE id <= ?", [up_to], |_| Ok(()))?.is_none() {
             return Ok(0);
         }
-        let changes = self.all("SELECT id, batch, turn FROM changes", [], |row| {
+        let changes = self.all("SELECT id, batch, turn FROM changes ORDER BY id DESC", [], |row| {
             Ok(Ties { id: row.get(0)?, batch: row.get(1)?, turn: row.get(2)? })
         })?;
         let old = untied(changes, up_to);

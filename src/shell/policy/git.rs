@@ -34,7 +34,16 @@ pub(super) fn discard(mut arguments: &[Word], mut is_elsewhere: bool) -> Option<
     };
     let operands: Vec<&Word> = match separator {
         Some(at) => arguments[at + 1..].iter().collect(),
-        None => arguments.iter().filter(|word| !word.text.starts_with('-')).collect(),
+        None => {
+            let takes_pattern = |option: &str| {
+                command.text == "clean"
+                    && (option == "--exclude"
+                        || (!option.starts_with("--") && option.starts_with('-') && option.ends_with('e')))
+            };
+            let previous = [command].into_iter().chain(arguments);
+            let plain = arguments.iter().zip(previous).filter(|(_, previous)| !takes_pattern(&previous.text));
+            plain.map(|(word, _)| word).filter(|word| !word.text.starts_with('-')).collect()
+        }
     };
     let paths = || operands.iter().map(|word| word.text.clone()).collect::<Vec<_>>();
     let everything = vec![EVERYTHING.into()];
@@ -54,9 +63,7 @@ pub(super) fn discard(mut arguments: &[Word], mut is_elsewhere: bool) -> Option<
         }
         "restore" if has("--worktree", 'W') || !has("--staged", 'S') => (true, false, paths()),
         "clean" if !has("--dry-run", 'n') => {
-            // The pattern of `-e` would pass for a path.
-            let is_whole = operands.is_empty() || has("--exclude", 'e');
-            (false, !has("-X", 'X'), if is_whole { vec![".".into()] } else { paths() })
+            (false, !has("-X", 'X'), if operands.is_empty() { vec![".".into()] } else { paths() })
         }
         "stash"
             if arguments.first().is_none_or(|word| {

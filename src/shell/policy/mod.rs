@@ -243,6 +243,7 @@ mod tests {
         assert_eq!(found("git stash -u"), expect(true, true, ":/"));
         assert_eq!(found("git clean -fd"), expect(false, true, "."));
         assert_eq!(found("git clean -fd -e keep"), expect(false, true, "."));
+        assert_eq!(found("git clean -fde keep ../out"), expect(false, true, "../out"));
         assert_eq!(found("git checkout -f HEAD --"), expect(true, false, ":/"));
         for text in [
             "git stash list",
