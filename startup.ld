@@ -74,7 +74,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_RNvMsi_NtNtNt*3std3sys2fs4unixNtB5_4File8read_buf
 .text.*_RNvMsk_NtNtNt*4core3fmt3num3impj4__fmt
 .text.*_RNvMsl_Nt*3std2fsNtB5_11OpenOptions5__open
-.text.*_RNvMsn_Nt*5alloc4syncINtB5_3ArcNtNtNt*3std6thread6thread5InnerNtNtBM_5alloc6SystemE9drop_slowBM_
 .text.*_RNvMsn_Nt*5alloc4syncINtB5_3ArcNtNtNtNt*3std3sys2fs4unix12InnerReadDirE9drop_slowBO_
 .text.*_RNvMsr_Nt*3std4pathNtB5_7PathBuf14__set_extension
 .text.*_RNvMsr_Nt*3std4pathNtB5_7PathBuf3pop
@@ -119,7 +118,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_RNvNvNt*3std2fs4read5inner
 .text.*_RNvNvNt*3std2fs5write5inner
 .text.*_RNvNvNt*5alloc3fmt6format12format_inner
-.text.*_RNvNvNtNtNtNt*3std3sys12thread_local5guard3key6enable3run
 .text.*_RNvNvNtNtNtNt*3std3sys4args4unix3imp15ARGV_INIT_ARRAY12init_wrapper
 .text.*_RNvXNtNt*3std6thread9spawnhookNtB2_10SpawnHooksNtNtNt*4core3ops4drop4Drop4drop
 .text.*_RNvXs1Y_Nt*3std4pathNtB6_9ComponentNtNt*4core3cmp9PartialEq2eq
@@ -539,6 +537,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN3mio5event6events6Events13with_capacity17h*
 .text.*_ZN3mio5waker5Waker3new17h*
 .text.*_ZN3std2fs11remove_file17h*
+.text.*_ZN3std2fs14read_to_string17h*
 .text.*_ZN3std2fs4File6create17h*
 .text.*_ZN3std2fs4read17h*
 .text.*_ZN3std2fs5write17h*
@@ -575,8 +574,10 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ops8function6FnOnce40call_once?u7b??u7b?vtable.shim?u7d??u7d?17h*
 .text.*_ZN4core3ops8function6FnOnce9call_once17h*
 .text.*_ZN4core3ptr100drop_in_place?LT??u5b?alloc..sync..Arc?LT?tokio..runtime..io..scheduled_io..ScheduledIo?GT??u5d??GT?17h*
+.text.*_ZN4core3ptr100drop_in_place?LT??u5b?alloc..sync..Arc?LT?warpweft..workspace..commands..RunningCommand?GT??u5d??GT?17h*
 .text.*_ZN4core3ptr100drop_in_place?LT?alloc..vec..Vec?LT?inotify..events..Event?LT?std..ffi..os_str..OsString?GT??GT??GT?17h*
 .text.*_ZN4core3ptr100drop_in_place?LT?dashmap..DashMap?LT?u32?C?alloc..sync..Arc?LT?warpweft..shell..job..Job?GT??GT??GT?17h*
+.text.*_ZN4core3ptr100drop_in_place?LT?indexmap..map..IndexMap?LT?alloc..string..String?C?serde_json..value..Value?GT??GT?17h*
 .text.*_ZN4core3ptr101drop_in_place?LT??u5b?slab..Entry?LT?core..option..Option?LT?core..task..wake..Waker?GT??GT??u5d??GT?17h*
 .text.*_ZN4core3ptr101drop_in_place?LT?core..cell..RefCell?LT?alloc..vec..Vec?LT?regex_syntax..ast..CaptureName?GT??GT??GT?17h*
 .text.*_ZN4core3ptr102drop_in_place?LT?warpweft..server..serve..?u7b??u7b?closure?u7d??u7d?..?u7b??u7b?closure?u7d??u7d??GT?17h*
@@ -595,6 +596,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr112drop_in_place?LT?alloc..vec..Vec?LT?serde_spanned..spanned..Spanned?LT?alloc..borrow..Cow?LT?str?GT??GT??GT??GT?17h*
 .text.*_ZN4core3ptr112drop_in_place?LT?core..option..Option?LT?jsonrpsee_core..server..method_response..MethodResponseNotifyTx?GT??GT?17h*
 .text.*_ZN4core3ptr113drop_in_place?LT??u5b??LP?warpweft..protocol..ids..ConflictId?C?warpweft..protocol..ledger..Conflict?RP??u5d??GT?17h*
+.text.*_ZN4core3ptr113drop_in_place?LT?alloc..vec..Vec?LT?alloc..sync..Arc?LT?warpweft..workspace..commands..RunningCommand?GT??GT??GT?17h*
 .text.*_ZN4core3ptr113drop_in_place?LT?lock_api..mutex..Mutex?LT?parking_lot..raw_mutex..RawMutex?C?warpweft..team..tree..State?GT??GT?17h*
 .text.*_ZN4core3ptr114drop_in_place?LT?alloc..boxed..Box?LT?dyn?u20?core..any..Any?u2b?core..marker..Sync?u2b?core..marker..Send?GT??GT?17h*
 .text.*_ZN4core3ptr115drop_in_place?LT??u5b??LP?warpweft..store..columns..OwnerId?C?warpweft..store..commands..CommandRecord?RP??u5d??GT?17h*
@@ -740,6 +742,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr50drop_in_place?LT?std..sync..mpmc..waker..Waker?GT?17h*
 .text.*_ZN4core3ptr50drop_in_place?LT?tokio..sync..notify..Notified?GT?17h*
 .text.*_ZN4core3ptr50drop_in_place?LT?warpweft..config..AgentConfig?GT?17h*
+.text.*_ZN4core3ptr516drop_in_place?LT?core..option..Option?LT?core..iter..adapters..flatten..FlatMap?LT?core..iter..adapters..take_while..TakeWhile?LT?core..iter..adapters..skip..Skip?LT?std..path..Ancestors?GT??C?warpweft..workspace..watch..ignores..?LT?impl?u20?warpweft..workspace..Workspace?GT?..outer_rule_files..?u7b??u7b?closure?u7d??u7d??GT??C??u5b?std..path..PathBuf?u3b??u20?2?u5d??C?warpweft..workspace..watch..ignores..?LT?impl?u20?warpweft..workspace..Workspace?GT?..outer_rule_files..?u7b??u7b?closure?u7d??u7d??GT??GT??GT?17h*
 .text.*_ZN4core3ptr51drop_in_place?LT?clap_builder..mkeymap..MKeyMap?GT?17h*
 .text.*_ZN4core3ptr51drop_in_place?LT?rusqlite..statement..Statement?GT?17h*
 .text.*_ZN4core3ptr51drop_in_place?LT?rusqlite_migration..Migrations?GT?17h*
@@ -784,6 +787,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr57drop_in_place?LT?regex_automata..hybrid..dfa..Builder?GT?17h*
 .text.*_ZN4core3ptr57drop_in_place?LT?regex_automata..meta..strategy..Core?GT?17h*
 .text.*_ZN4core3ptr57drop_in_place?LT?warpweft..server..requests..Requests?GT?17h*
+.text.*_ZN4core3ptr581drop_in_place?LT?core..iter..adapters..chain..Chain?LT?core..iter..adapters..flatten..FlatMap?LT?core..iter..adapters..take_while..TakeWhile?LT?core..iter..adapters..skip..Skip?LT?std..path..Ancestors?GT??C?warpweft..workspace..watch..ignores..?LT?impl?u20?warpweft..workspace..Workspace?GT?..outer_rule_files..?u7b??u7b?closure?u7d??u7d??GT??C??u5b?std..path..PathBuf?u3b??u20?2?u5d??C?warpweft..workspace..watch..ignores..?LT?impl?u20?warpweft..workspace..Workspace?GT?..outer_rule_files..?u7b??u7b?closure?u7d??u7d??GT??C?core..option..IntoIter?LT?std..path..PathBuf?GT??GT??GT?17h*
 .text.*_ZN4core3ptr58drop_in_place?LT?aho_corasick..nfa..noncontiguous..NFA?GT?17h*
 .text.*_ZN4core3ptr58drop_in_place?LT?rusqlite..raw_statement..RawStatement?GT?17h*
 .text.*_ZN4core3ptr58drop_in_place?LT?serde_core..private..content..Content?GT?17h*
@@ -839,7 +843,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr67drop_in_place?LT?alloc..vec..Vec?LT?walkdir..dent..DirEntry?GT??GT?17h*
 .text.*_ZN4core3ptr67drop_in_place?LT?regex_automata..nfa..thompson..pikevm..Builder?GT?17h*
 .text.*_ZN4core3ptr67drop_in_place?LT?regex_automata..util..captures..GroupInfoInner?GT?17h*
-.text.*_ZN4core3ptr67drop_in_place?LT?std..thread..lifecycle..Packet?LT??LP??RP??GT??GT?17h*
 .text.*_ZN4core3ptr67drop_in_place?LT?tokio..sync..oneshot..Receiver?LT??LP??RP??GT??GT?17h*
 .text.*_ZN4core3ptr67drop_in_place?LT?tracing_core..callsite..dispatchers..Rebuilder?GT?17h*
 .text.*_ZN4core3ptr68drop_in_place?LT?alloc..boxed..Box?LT?regex_syntax..ast..Ast?GT??GT?17h*
@@ -936,7 +939,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN4core3ptr96drop_in_place?LT?alloc..vec..Vec?LT?clap_builder..builder..possible_value..PossibleValue?GT??GT?17h*
 .text.*_ZN4core3ptr96drop_in_place?LT?alloc..vec..Vec?LT?regex_automata..nfa..thompson..map..Utf8BoundedEntry?GT??GT?17h*
 .text.*_ZN4core3ptr97drop_in_place?LT?core..option..Option?LT?clap_builder..builder..value_parser..ValueParser?GT??GT?17h*
-.text.*_ZN4core3ptr97drop_in_place?LT?serde_json..map..Map?LT?alloc..string..String?C?serde_json..value..Value?GT??GT?17h*
 .text.*_ZN4core3ptr98drop_in_place?LT?core..cell..RefCell?LT?regex_automata..nfa..thompson..compiler..Utf8State?GT??GT?17h*
 .text.*_ZN4core3str21_?LT?impl?u20?str?GT?12trim_matches17h*
 .text.*_ZN4core3str4iter22SplitInternal?LT?P?GT?4next17h*
@@ -1135,6 +1137,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN66_?LT?alloc..borrow..Cow?LT?B?GT??u20?as?u20?core..clone..Clone?GT?5clone17h*
 .text.*_ZN66_?LT?serde_json..error..Error?u20?as?u20?serde_core..de..Error?GT?6custom17h*
 .text.*_ZN67_?LT?alloc..vec..Vec?LT?T?C?A?GT??u20?as?u20?core..clone..Clone?GT?5clone17h*
+.text.*_ZN67_?LT?notify..inotify..INotifyWatcher?u20?as?u20?notify..Watcher?GT?5watch17h*
 .text.*_ZN67_?LT?serde_json..error..ErrorCode?u20?as?u20?core..fmt..Display?GT?3fmt17h*
 .text.*_ZN67_?LT?warpweft..store..Rollback?u20?as?u20?core..ops..drop..Drop?GT?4drop17h*
 .text.*_ZN68_?LT?alloc..sync..Arc?LT?T?GT??u20?as?u20?core..default..Default?GT?7default17h*
@@ -1262,6 +1265,7 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN86_?LT?serde_json..value..ser..SerializeMap?u20?as?u20?serde_core..ser..SerializeMap?GT?13serialize_key17h*
 .text.*_ZN86_?LT?serde_json..value..ser..SerializeMap?u20?as?u20?serde_core..ser..SerializeMap?GT?15serialize_value17h*
 .text.*_ZN86_?LT?serde_json..value..ser..SerializeMap?u20?as?u20?serde_core..ser..SerializeMap?GT?3end17h*
+.text.*_ZN87_?LT?I?u20?as?u20?core..iter..traits..iterator..Iterator..advance_by..SpecAdvanceBy?GT?15spec_advance_by17h*
 .text.*_ZN87_?LT?T?u20?as?u20?alloc..slice..?LT?impl?u20??u5b?T?u5d??GT?..to_vec_in..ConvertVec?GT?6to_vec17h*
 .text.*_ZN88_?LT?warpweft..server..frames..Frames?u20?as?u20?tokio_util..codec..decoder..Decoder?GT?6decode17h*
 .text.*_ZN89_?LT?tracing_subscriber..filter..directive..StaticDirective?u20?as?u20?core..cmp..Ord?GT?3cmp17h*
@@ -1313,7 +1317,6 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft5shell3job4Jobs8stop_all17h*
 .text.*_ZN8warpweft5store10checkpoint12Checkpointer9committed17h*
 .text.*_ZN8warpweft5store10checkpoint40_?LT?impl?u20?warpweft..store..Store?GT?9empty_log17h*
-.text.*_ZN8warpweft5store2Db3all17h*
 .text.*_ZN8warpweft5store2Db3key17h*
 .text.*_ZN8warpweft5store2Db3run17h*
 .text.*_ZN8warpweft5store2Db4path17h*
@@ -1332,13 +1335,14 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft5store5owner40_?LT?impl?u20?warpweft..store..Store?GT?8owner_id17h*
 .text.*_ZN8warpweft5store7changes37_?LT?impl?u20?warpweft..store..Db?GT?11last_change17h*
 .text.*_ZN8warpweft5store7changes37_?LT?impl?u20?warpweft..store..Db?GT?12parse_change17h*
-.text.*_ZN8warpweft5store7changes37_?LT?impl?u20?warpweft..store..Db?GT?13changes_after17h*
+.text.*_ZN8warpweft5store7changes37_?LT?impl?u20?warpweft..store..Db?GT?14select_changes17h*
 .text.*_ZN8warpweft5store7columns93_?LT?impl?u20?rusqlite..types..to_sql..ToSql?u20?for?u20?warpweft..protocol..ids..Version?GT?6to_sql17h*
 .text.*_ZN8warpweft5store7columns94_?LT?impl?u20?rusqlite..types..to_sql..ToSql?u20?for?u20?warpweft..protocol..ids..ChangeId?GT?6to_sql17h*
 .text.*_ZN8warpweft5store7threads37_?LT?impl?u20?warpweft..store..Db?GT?13insert_thread17h*
 .text.*_ZN8warpweft5store7threads37_?LT?impl?u20?warpweft..store..Db?GT?9set_state17h*
 .text.*_ZN8warpweft5store7threads7summary17h*
 .text.*_ZN8warpweft5store8commands37_?LT?impl?u20?warpweft..store..Db?GT?8commands17h*
+.text.*_ZN8warpweft5store9conflicts37_?LT?impl?u20?warpweft..store..Db?GT?12conflicts_in17h*
 .text.*_ZN8warpweft5store9conflicts37_?LT?impl?u20?warpweft..store..Db?GT?9conflicts17h*
 .text.*_ZN8warpweft6config4home4Home2at17h*
 .text.*_ZN8warpweft6config4home4Home4find17h*
@@ -1373,10 +1377,11 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft8protocol6thread1_90_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?warpweft..protocol..thread..Usage?GT?9serialize17h*
 .text.*_ZN8warpweft8protocol6thread1_91_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?warpweft..protocol..thread..Status?GT?9serialize17h*
 .text.*_ZN8warpweft8protocol6thread1_91_?LT?impl?u20?serde_core..ser..Serialize?u20?for?u20?warpweft..protocol..thread..Thread?GT?9serialize17h*
-.text.*_ZN8warpweft9workspace4disk4read17h*
 .text.*_ZN8warpweft9workspace4disk5stamp17h*
 .text.*_ZN8warpweft9workspace4disk8metadata17h*
 .text.*_ZN8warpweft9workspace4disk8read_all17h*
+.text.*_ZN8warpweft9workspace4disk9read_once17h*
+.text.*_ZN8warpweft9workspace5paths48_?LT?impl?u20?warpweft..workspace..Workspace?GT?17is_behind_symlink17h*
 .text.*_ZN8warpweft9workspace5paths48_?LT?impl?u20?warpweft..workspace..Workspace?GT?8relative17h*
 .text.*_ZN8warpweft9workspace5watch48_?LT?impl?u20?warpweft..workspace..Workspace?GT?11new_watcher17h*
 .text.*_ZN8warpweft9workspace5watch48_?LT?impl?u20?warpweft..workspace..Workspace?GT?14record_pending17h*
@@ -1395,9 +1400,11 @@ SECTIONS { .text.startup : { *crt*.o(.text) *(
 .text.*_ZN8warpweft9workspace6ledger5Batch6record17h*
 .text.*_ZN8warpweft9workspace7buffers48_?LT?impl?u20?warpweft..workspace..Workspace?GT?13attach_editor17h*
 .text.*_ZN8warpweft9workspace7buffers7Buffers8saw_disk17h*
+.text.*_ZN8warpweft9workspace7observe48_?LT?impl?u20?warpweft..workspace..Workspace?GT?18writers_at_barrier17h*
 .text.*_ZN8warpweft9workspace7observe48_?LT?impl?u20?warpweft..workspace..Workspace?GT?5sight17h*
 .text.*_ZN8warpweft9workspace7observe53_?LT?impl?u20?warpweft..workspace..ledger..Ledger?GT?10record_all17h*
 .text.*_ZN8warpweft9workspace8commands7orphans48_?LT?impl?u20?warpweft..workspace..Workspace?GT?13check_orphans17h*
+.text.*_ZN8warpweft9workspace8commands7overdue48_?LT?impl?u20?warpweft..workspace..Workspace?GT?13check_overdue17h*
 .text.*_ZN8warpweft9workspace8conflict11close_taken17h*
 .text.*_ZN8warpweft9workspace9Workspace4open17h*
 .text.*_ZN90_?LT?core..str..iter..Split?LT?P?GT??u20?as?u20?core..iter..traits..iterator..Iterator?GT?4next17h*
