@@ -1,9 +1,9 @@
 """Print `startup.ld`, which has the linker put the code that an idle server has run in one place.
 
-    CARGO_PROFILE_RELEASE_STRIP=none cargo build --release
+    cargo rustc --release --bin warpweft -- -C strip=none
     startup.py target/release/warpweft > startup.ld
 
-It needs valgrind and nm.
+It needs valgrind and nm. A profile that does not strip would give the functions other hashes.
 """
 
 import re
@@ -38,12 +38,13 @@ def functions_run(binary: Path) -> set[str]:
         return names
 
 
-def with_aliases(binary: Path, names: set[str]) -> set[str]:
-    """Functions with the same code are merged under any one of their names."""
+def split_by_use(binary: Path, run: set[str]) -> tuple[set[str], set[str]]:
+    """The symbols that were run, and the rest. Functions with the same code share one address."""
     table = subprocess.check_output(["nm", "--defined-only", binary], text=True)
     symbols = [line.split() for line in table.splitlines()]
-    addresses = {address for address, _, name in symbols if name in names}
-    return {name for address, _, name in symbols if address in addresses}
+    addresses = {address for address, _, name in symbols if name in run}
+    used = {name for address, _, name in symbols if address in addresses}
+    return used, {name for _, _, name in symbols} - used
 
 
 def pattern(name: str) -> str:
@@ -53,13 +54,22 @@ def pattern(name: str) -> str:
     return ".text.*" + re.sub(r"(?<=17h)[0-9a-f]{16}E.*|Cs[0-9A-Za-z]+_|\.\d+$", "*", name).replace("$", "?")
 
 
+def exact_pattern(name: str) -> str:
+    """Matches one instance of a generic function, in a build with the same compiler and dependencies."""
+    return ".text.*" + re.sub(r"(?<=17h[0-9a-f]{16}E).*|\.\d+$", "*", name, count=1).replace("$", "?")
+
+
 def main() -> None:
     binary = Path(sys.argv[1]).resolve()
-    names = with_aliases(binary, functions_run(binary))
+    used, unused = split_by_use(binary, functions_run(binary))
+    # These also match instances that are not run, so they only catch what the exact patterns miss.
+    broad = set(map(pattern, used)) & set(map(pattern, unused))
+    narrow = {exact_pattern(name) if pattern(name) in broad else pattern(name) for name in used}
     print("/* Written by bench/startup.py. See build.rs. */")
-    print("SECTIONS { .text.startup : { *crt*.o(.text) *(")
-    print("\n".join(sorted(set(map(pattern, names)))))
-    print(") } } INSERT BEFORE .text;")
+    print("SECTIONS { .text.startup : { *crt*.o(.text)")
+    for patterns in (narrow, broad):
+        print("*(", *sorted(patterns), ")", sep="\n")
+    print("} } INSERT BEFORE .text;")
 
 
 if __name__ == "__main__":
