@@ -7,6 +7,7 @@ With a repository, a copy of it is searched and baselined too. It needs Linux, g
 """
 
 import argparse
+import os
 import shutil
 import subprocess
 import sys
@@ -150,6 +151,7 @@ def open_conflicts(backend: Warpweft, scale: int) -> Figures:
 
 def repository(folder: Path, backend: Warpweft, _scale: int) -> Figures:
     shutil.copytree(folder, backend.workspace, symlinks=True, dirs_exist_ok=True)
+    os.sync()  # or the first sync of the database would wait for gigabytes of the copy
     backend.start()
     ready = backend.client.wait(lambda n: n.method == "workspace/ready", timeout=600)
     return {"baseline": ms(backend.client.started, ready.at)} | searches(backend)
