@@ -25,7 +25,7 @@ pub struct Connection {
     peer: Peer<RoleClient>,
     child: Option<Arc<Child>>,
     timeout: Duration,
-    /// Set when a call got no answer. Other calls that are under way may still finish.
+    /// Set when a call got no answer, or the session is lost. Other calls that are under way may still finish.
     is_suspect: AtomicBool,
     /// False for a server on another machine.
     pub is_local: bool,
@@ -75,9 +75,12 @@ impl Connection {
             Ok(_) => return Err("it wants input or runs the call as a task, and warpweft has neither".into()),
             Err(failure) => failure,
         };
-        // An HTTP server that has lost the session should answer 404, but many answer 400 and say so.
-        let is_sound = matches!(&failure, Failure::Answered(cause) if self.child.is_some() || !cause.to_lowercase().contains("session"));
-        self.is_suspect.fetch_or(!is_sound, Ordering::Relaxed);
+        let is_suspect = match &failure {
+            // An HTTP server that has lost the session should answer 404, but many answer 400 and say so.
+            Failure::Answered(cause) => self.child.is_none() && cause.to_lowercase().contains("session"),
+            Failure::TimedOut(_) | Failure::Broken(_) => true,
+        };
+        self.is_suspect.fetch_or(is_suspect, Ordering::Relaxed);
         Err(failure.explain(self.child.as_deref()).await)
     }
 }

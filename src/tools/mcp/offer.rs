@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::Mcp;
 use super::call::Target;
-use super::schema::{MAX_NAME_BYTES, portable, with_hash};
+use super::schema::{is_valid, portable, with_hash};
 use crate::model::ToolSpec;
 use crate::protocol::Result;
 use crate::tools::{Call, Effect, Tool};
@@ -45,10 +45,12 @@ fn offer(server: &str, tool: Listed) -> Arc<dyn Tool> {
 /// A name that had to change, or that another server could have too, ends in a hash of both parts.
 fn name(server: &str, tool: &str) -> String {
     let plain = format!("{}{server}__{tool}", Mcp::PREFIX);
-    let is_valid =
-        plain.len() <= MAX_NAME_BYTES && plain.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
     let is_ambiguous = server.contains("__") || server.ends_with('_');
-    if is_valid && !is_ambiguous { plain } else { with_hash(&plain, &json!([server, tool]).to_string()) }
+    if is_valid(&plain, "_-") && !is_ambiguous {
+        plain
+    } else {
+        with_hash(&plain, &json!([server, tool]).to_string())
+    }
 }
 
 impl Tool for Offered {

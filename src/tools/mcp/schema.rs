@@ -6,7 +6,7 @@ use rmcp::model::JsonObject;
 use serde_json::{Value, json};
 
 /// The longest name of a tool or an argument.
-pub const MAX_NAME_BYTES: usize = 64;
+const MAX_NAME_BYTES: usize = 64;
 const COMBINATORS: [&str; 3] = ["oneOf", "anyOf", "allOf"];
 /// Like the combinators, these are refused at the top of a schema. The server checks the arguments anyway.
 const REFUSED_KEYWORDS: [&str; 3] = ["$schema", "enum", "not"];
@@ -35,6 +35,12 @@ pub fn portable(mut schema: JsonObject) -> (Value, HashMap<String, String>) {
     (schema, renamed)
 }
 
+/// Whether a name has a valid length, and only letters, digits and these `marks`.
+pub fn is_valid(name: &str, marks: &str) -> bool {
+    (1..=MAX_NAME_BYTES).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c))
+}
+
 /// `name` with only the characters that are valid everywhere, and a hash that stands for `original`.
 pub fn with_hash(name: &str, original: &str) -> String {
     let valid = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
@@ -43,9 +49,7 @@ pub fn with_hash(name: &str, original: &str) -> String {
 
 /// Anthropic refuses a name such as `$filter` or `ids[]`.
 fn argument_name(name: &str) -> String {
-    let is_valid = (1..=MAX_NAME_BYTES).contains(&name.len())
-        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c));
-    if is_valid { name.into() } else { with_hash(name, name) }
+    if is_valid(name, "_.-") { name.into() } else { with_hash(name, name) }
 }
 
 /// OpenAI refuses an array that says nothing of its items.

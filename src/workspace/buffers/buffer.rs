@@ -52,9 +52,14 @@ pub(super) fn decode(file: Option<&Blob>) -> Option<Text> {
     file.map_or(Some(Text::default()), |blob| Text::decode(&blob.bytes).ok())
 }
 
+/// A buffer's text in the form of [`Text::body`].
+fn body_of(text: &str) -> Cow<'_, str> {
+    to_lf(text.trim_start_matches('\u{FEFF}'))
+}
+
 /// Whether an editor showing `file` would have this text. Neovim adds a missing final newline.
 pub(super) fn shows(text: &str, file: Option<&Blob>) -> bool {
-    let text = to_lf(text.trim_start_matches('\u{FEFF}'));
+    let text = body_of(text);
     decode(file).is_some_and(|file| is_same(&text, &file.body))
 }
 
@@ -64,14 +69,13 @@ fn is_same(text: &str, body: &str) -> bool {
 
 /// Whether `text` may be a legacy `file` in another charset: it has the same ASCII, and other characters in
 /// the same places. That is also so if only those characters differ, so it does not prove them equal.
-fn may_show(text: &str, file: &Blob) -> bool {
+fn may_show(text: &str, file: &Text) -> bool {
     let outline = |text: &str| {
         let mut chars = Vec::from_iter(text.chars().map(|c| if c.is_ascii() { c } else { '\u{FFFD}' }));
         chars.dedup_by(|next, last| next == last && !next.is_ascii());
         String::from_iter(chars)
     };
-    decode(Some(file))
-        .is_some_and(|file| !file.is_unicode() && is_same(&outline(&to_lf(text)), &outline(&file.body)))
+    is_same(&outline(&to_lf(text)), &outline(&file.body))
 }
 
 struct PastText {
@@ -81,7 +85,7 @@ struct PastText {
 
 /// Equal for texts that an editor shows alike.
 fn digest(text: &str) -> Version {
-    let text = to_lf(text.trim_start_matches('\u{FEFF}'));
+    let text = body_of(text);
     Version::of(text.strip_suffix('\n').unwrap_or(&text).as_bytes())
 }
 
@@ -109,7 +113,8 @@ impl Buffer {
     /// A change without a range replaces the whole text.
     pub fn change(&mut self, version: i32, changes: impl IntoIterator<Item = (Option<Range>, String)>) {
         self.remember_text(Timestamp::now());
-        let was_behind = self.ahead.last().is_some_and(|disk| !may_show(&self.text, disk));
+        let newest = self.ahead.last().and_then(|disk| decode(Some(disk)));
+        let unseen_legacy = newest.filter(|disk| !disk.is_unicode() && !may_show(&self.text, disk));
         for (range, new) in changes {
             match range {
                 Some(range) => text::apply_change(&mut self.text, range, &new),
@@ -120,8 +125,9 @@ impl Buffer {
         if let Some(reloaded) = self.ahead.iter().rposition(|disk| shows(&self.text, Some(disk))) {
             self.synced = self.ahead.drain(..=reloaded).next_back();
             (self.is_untouched, self.is_guessed) = (true, false);
-        } else if let Some(reloaded) = self.ahead.pop_if(|disk| was_behind && may_show(&self.text, disk)) {
-            self.sync(Some(&reloaded));
+        } else if unseen_legacy.is_some_and(|disk| may_show(&self.text, &disk)) {
+            let reloaded = self.ahead.pop();
+            self.sync(reloaded.as_ref());
             self.was_changed = false;
         }
     }
@@ -177,9 +183,8 @@ impl Buffer {
         })
     }
 
-    /// Its text in the form of [`Text::body`].
     pub fn body(&self) -> Cow<'_, str> {
-        to_lf(self.text.trim_start_matches('\u{FEFF}'))
+        body_of(&self.text)
     }
 
     /// Notes that it seems to have begun from `origin`, and not from what the disk held when it was opened.
