@@ -6,6 +6,7 @@ mod losses;
 mod merge;
 mod moves;
 mod positions;
+mod syntax;
 mod view;
 mod words;
 
@@ -14,6 +15,7 @@ pub use encoding::{MAX_TEXT_BYTES, Text, to_lf};
 pub use losses::Losses;
 pub use merge::{Merge, Side, hunks, lines};
 pub use positions::{apply_change, apply_edits, minimal_edits};
+pub use syntax::breaks_syntax;
 pub use view::{after_command, after_edit, before_mend, is_typed, missing, vouch};
 pub use words::differ_only_in_blanks;
 use words::words;
