@@ -1,7 +1,7 @@
 //! The end of a turn. Its status and its one result are stored together.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::mail::{MAX_FILES_IN_RESULT, interruption, result};
 use super::registry::{ActiveTurn, Node, Residency, Wake};
@@ -10,9 +10,6 @@ use super::tree::{State, Tree};
 use crate::agent::{History, Outcome};
 use crate::protocol::{Conflict, Event, Item, Result, Status, ThreadId, Turn};
 use crate::store::{Db, ThreadRecord, ThreadState};
-
-/// How often the end of a turn that the store refused is offered to it again.
-const STORE_RETRY: Duration = Duration::from_secs(1);
 
 /// The end of one turn, as it is stored.
 pub(super) struct TurnEnd {
@@ -33,6 +30,10 @@ impl TurnEnd {
     pub fn store(&self, db: &Db) -> Result<()> {
         db.set_state(self.thread, &self.state)?;
         self.report.as_ref().map_or(Ok(()), |report| db.post(report.parent, &report.mail))
+    }
+
+    pub fn wakes_parent(&self) -> bool {
+        self.report.as_ref().is_some_and(|report| report.wake.is_some())
     }
 
     /// Keeps it from waking an agent that was stopped meanwhile.
@@ -87,16 +88,14 @@ impl Tree {
         self.announce(node);
         self.services.outbox.emit(Event::TurnCompleted { thread_id: id, turn });
 
-        match stored {
-            Some(end) => self.reported(state, end)?,
-            None => drop(tokio::spawn(self.clone().store_later(parent))),
+        if let Some(end) = stored {
+            self.reported(state, end)?;
         }
         parent.into_iter().chain([id]).for_each(|id| self.wake_if_asked(state, id));
         self.make_room(state);
         self.settle_waits(state);
-        if state.registry.is_quiet() {
-            self.services.outbox.emit(Event::ThreadQuiet { thread_id: self.root });
-        }
+        self.announce_quiet(state);
+        self.retry_later(state);
         Ok(())
     }
 
@@ -132,20 +131,6 @@ impl Tree {
         let end = self.turn_end(state, id, &answer, stop.as_ref())?;
         state.unstored.push(end);
         Ok((turn, None))
-    }
-
-    /// An idle tree makes no commit that would take a refused end along.
-    async fn store_later(self: Arc<Self>, parent: Option<ThreadId>) {
-        loop {
-            tokio::time::sleep(STORE_RETRY).await;
-            let state = &mut *self.state.lock();
-            if state.is_closing {
-                return;
-            }
-            if state.unstored.is_empty() || self.commit(state, |_| Ok(())).is_ok() {
-                return parent.into_iter().for_each(|parent| self.wake_if_asked(state, parent));
-            }
-        }
     }
 
     fn turn_end(&self, state: &State, id: ThreadId, answer: &str, stop: Option<&Stop>) -> Result<TurnEnd> {
@@ -206,21 +191,5 @@ impl Tree {
         state.registry.get_mut(parent)?.ask_to_wake(wake);
         event.into_iter().for_each(|event| self.services.outbox.emit(event));
         Ok(())
-    }
-
-    /// Starts the turn that acknowledged input is owed, however long the queue is.
-    fn wake_if_asked(self: &Arc<Self>, state: &mut State, id: ThreadId) {
-        let mut start = || {
-            let node = state.registry.get_mut(id)?;
-            let is_idle = node.turn.is_none();
-            let Some(wake) = node.wake.take_if(|_| is_idle) else { return Ok(()) };
-            state.registry.check_open(id)?;
-            let planned = self.plan_turn(state, &state.registry.get(id)?.record, wake)?;
-            self.commit(state, |db| db.set_state(id, &planned.state))?;
-            self.launch(state, id, planned)
-        };
-        if let Err(cause) = start() {
-            tracing::info!(thread_id = %id, %cause, "not woken; its mail stays unread");
-        }
     }
 }

@@ -17,6 +17,7 @@ mod tree;
 mod turns;
 mod unfinished;
 mod wait;
+mod wake;
 
 use std::sync::{Arc, OnceLock, Weak};
 

@@ -40,6 +40,10 @@ pub(super) struct State {
     pub last_used: Instant,
     /// Ends of turns that the store refused, oldest first. The next commit takes them along.
     pub unstored: Vec<TurnEnd>,
+    /// Whether a task is offering the store what it refused.
+    pub is_retrying: bool,
+    /// Set while an owed turn holds back the news that the tree is quiet: when to send it anyway.
+    pub quiet_deadline: Option<Instant>,
 }
 
 impl Tree {
@@ -60,6 +64,8 @@ impl Tree {
                 is_closing: false,
                 last_used: Instant::now(),
                 unstored: Vec::new(),
+                is_retrying: false,
+                quiet_deadline: None,
             }),
             slots: Arc::new(Semaphore::new(slots)),
             entries: Arc::default(),
@@ -103,7 +109,7 @@ impl Tree {
         let state = self.state.lock();
         state.registry.is_quiet()
             && state.registry.nodes().all(|node| self.services.shell.jobs.running(node.record.id) == 0)
-            && state.unstored.is_empty()
+            && !state.needs_retry()
             && !state.is_closing
             && !self.store.is_in_memory()
     }

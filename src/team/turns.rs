@@ -24,11 +24,6 @@ pub(super) struct PlannedTurn {
 }
 
 impl Node {
-    pub fn ask_to_wake(&mut self, wake: Option<Wake>) {
-        let read_only = [self.wake, wake].into_iter().flatten().map(|wake| wake.read_only).max();
-        self.wake = read_only.map(|read_only| Wake { read_only });
-    }
-
     pub fn describe_turn(&self) -> Result<Turn> {
         let ThreadState { turn, status, reason, .. } = &self.record.state;
         let id =
@@ -85,7 +80,10 @@ impl Tree {
             let planned =
                 self.plan_turn(state, &node.record, Wake { read_only: node.record.state.read_only })?;
             self.commit(state, |db| db.set_state(id, &planned.state))?;
+            // This turn reads no input, so a wake-up is still owed after it.
+            let owed = state.registry.get(id)?.wake;
             self.launch(state, id, planned)?;
+            state.registry.get_mut(id)?.ask_to_wake(owed);
             state.tokens_spent = 0;
         }
         let node = state.registry.get_mut(id)?;

@@ -43,6 +43,7 @@ impl Tree {
         if state.waiters.is_empty()
             || turns().count() > state.waiters.len()
             || turns().any(|turn| turn.stop.is_some())
+            || state.registry.nodes().any(Node::is_owed_a_turn)
         {
             return;
         }
@@ -66,7 +67,7 @@ fn reason_to_wake(state: &State, waiter: &Waiter) -> Option<String> {
         .targets
         .iter()
         .filter_map(|&id| state.registry.get(id).ok())
-        .filter(|node| node.turn.is_none());
+        .filter(|node| node.turn.is_none() && !node.is_owed_a_turn());
     let describe = |node: &Node| format!("{} is {}.", node.path(), node.record.state.status.as_str());
     match stopped.map(describe).collect::<Vec<_>>().join(" ") {
         _ if unread.user_input > 0 => Some("The user wrote to you.".into()),

@@ -106,6 +106,99 @@ fn a_result_that_is_stored_late_still_wakes_its_idle_parent() {
     assert_eq!(scene.root.request().count("THE-ANSWER"), 1);
 }
 
+/// Ends the turn of a child that is owed another for a followup, while the store lets no turn start.
+fn refuse_wake_up(scene: &Scene, child: &Puppet) {
+    assert_ok(&scene.root.call("followup_task", letter("a", "THE-FOLLOWUP")));
+    sabotage(&scene.project, "UPDATE OF turn ON threads WHEN NEW.turn IS NOT OLD.turn");
+    scene.finish(child, "done");
+    // The reply shows that the server has dealt with the end of the turn, and so has tried the start.
+    assert_fits(&scene.describe(child), json!({"status": "completed", "unreadMail": 1}));
+}
+
+#[test]
+fn a_followup_whose_turn_could_not_be_stored_starts_it_later() {
+    let scene = Scene::new();
+    let child = scene.spawn("a");
+    refuse_wake_up(&scene, &child);
+    mend(&scene.project);
+    assert_eq!(child.request().count("THE-FOLLOWUP"), 1);
+}
+
+#[test]
+fn a_followup_outlasts_a_turn_whose_end_could_not_be_stored() {
+    let scene = Scene::new();
+    let child = scene.spawn("a");
+    assert_ok(&scene.root.call("followup_task", letter("a", "THE-FOLLOWUP")));
+    sabotage(&scene.project, "INSERT ON inbox");
+    child.say("done");
+    scene.client.turn_end(&scene.thread_of(&child));
+    assert_fits(&scene.describe(&child), json!({"status": "errored", "unreadMail": 1}));
+    mend(&scene.project);
+    assert_eq!(child.request().count("THE-FOLLOWUP"), 1);
+}
+
+#[test]
+fn a_parent_whose_turn_could_not_be_stored_is_woken_later_and_the_tree_is_not_quiet_before() {
+    let scene = Scene::new();
+    assert_ok(
+        &scene.root.call("spawn_agent", json!({"task_name": "a", "message": "go", "wake_parent": true})),
+    );
+    scene.end_turn("waiting");
+    sabotage(&scene.project, "UPDATE OF turn ON threads WHEN NEW.turn IS NOT OLD.turn");
+    scene.finish(&scene.project.agent("/root/a"), "THE-ANSWER");
+    assert_fits(&scene.describe(&scene.root), json!({"status": "completed", "unreadMail": 1}));
+    mend(&scene.project);
+    assert_eq!(scene.root.request().count("THE-ANSWER"), 1);
+    assert_eq!(scene.client.seen("thread/quiet"), [Value::Null; 0]);
+}
+
+#[test]
+fn an_agent_that_is_owed_a_turn_is_waited_for() {
+    let scene = Scene::new();
+    let child = scene.spawn("a");
+    refuse_wake_up(&scene, &child);
+    begin_wait(&scene.client, &scene.root, json!({"targets": ["a"]}));
+    mend(&scene.project);
+    scene.finish(&child, "SECOND-ANSWER");
+    assert_eq!(scene.root.request().count("SECOND-ANSWER"), 1);
+}
+
+#[test]
+fn a_tree_that_is_owed_a_turn_stays_loaded_though_a_lasting_failure_makes_it_quiet() {
+    let scene = Scene::new();
+    let child = scene.spawn("a");
+    refuse_wake_up(&scene, &child);
+    scene.end_turn("done");
+    scene.client.wait("thread/quiet", json!({}));
+    scene.client.request("agent/unload", json!({"threadId": scene.thread}));
+    mend(&scene.project);
+    assert_eq!(child.request().count("THE-FOLLOWUP"), 1);
+}
+
+#[test]
+fn a_compaction_does_not_stand_in_for_the_turn_that_is_owed() {
+    let scene = Scene::new();
+    let child = scene.spawn("a");
+    refuse_wake_up(&scene, &child);
+    let thread = json!({"threadId": scene.thread_of(&child)});
+    mend(&scene.project);
+    scene.client.request("thread/compact", thread);
+    child.say("THE-SUMMARY");
+    assert_eq!(child.request().count("THE-FOLLOWUP"), 1);
+}
+
+#[test]
+fn a_stop_drops_a_wake_up_that_the_store_refused() {
+    let scene = Scene::new();
+    let child = scene.spawn("a");
+    refuse_wake_up(&scene, &child);
+    scene.end_turn("done");
+    scene.client.request("turn/interrupt", json!({"threadId": scene.thread, "subtree": true}));
+    mend(&scene.project);
+    scene.client.wait("thread/quiet", json!({}));
+    assert_fits(&scene.describe(&child), json!({"status": "completed", "unreadMail": 1}));
+}
+
 #[test]
 fn a_long_log_is_not_left_for_the_next_start_to_read() {
     let scene = Scene::new();
