@@ -20,4 +20,5 @@ mod team;
 mod threads;
 mod tools;
 mod turns;
+mod upgrade;
 mod writes;
