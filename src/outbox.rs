@@ -158,6 +158,9 @@ fn text_len(message: &Outgoing) -> usize {
         Event::ItemDelta { text, .. } | Event::AgentResult { text, .. } => text.len(),
         Event::AgentMail { mail, .. } => mail.text.len(),
         Event::ChangeRecorded { changes } => changes.len() * OVERHEAD,
+        Event::ReplacementRecorded { replacements } => {
+            replacements.iter().map(|it| (1 + it.removed.len() + it.brought_back.len()) * OVERHEAD).sum()
+        }
         Event::ItemStarted { item, .. } | Event::ItemCompleted { item, .. } => match &item.body {
             ItemBody::ToolCall(call) => call.arguments.len() + call.result().len(),
             ItemBody::Mail(mail) => mail.text.len(),

@@ -46,18 +46,20 @@ impl Editor for Files {
         let Some(folder) = self.folder.upgrade() else { return false };
         let workspace = folder.app.workspace();
         let rewrite = |edit: &BufferEdit| {
-            let (version, text) = workspace.ask_for_buffer(&edit.uri)?;
+            let (version, text) = workspace.buffers.ask(&edit.uri)?;
             (version == edit.version).then(|| edit.applied_to(text))
         };
         let Some(texts) = edits.iter().map(rewrite).collect::<Option<Vec<_>>>() else { return false };
         edits.iter().zip(texts).all(|(BufferEdit { uri, version, .. }, text)| {
             let write = |session, file| acp::WriteTextFileRequest::new(session, file, text.clone());
-            self.ask(uri, write).map(|_| workspace.change_buffer(uri, version + 1, [(None, text)])).is_some()
+            self.ask(uri, write).map(|_| workspace.buffers.change(uri, version + 1, [(None, text)])).is_some()
         })
     }
 
     /// ACP cannot ask for a save, but a client may have saved as it wrote.
     fn save(&self, path: &str, _: i32) -> bool {
-        self.folder.upgrade().is_some_and(|folder| folder.app.workspace().unsaved_text(path).is_none())
+        self.folder
+            .upgrade()
+            .is_some_and(|folder| folder.app.workspace().buffers.unsaved_text(path).is_none())
     }
 }

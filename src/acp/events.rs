@@ -109,6 +109,18 @@ impl Follower {
                 (None, _) => folder.show_item(thread_id, item, &[]).await,
             },
             Event::ChangeRecorded { changes } => self.credit(changes).await,
+            Event::ReplacementRecorded { mut replacements } => {
+                // An agent's own result says what it replaced, so only the user's lines are news here.
+                replacements
+                    .retain(|it| !it.was_seen && it.authors.iter().any(|author| author.thread().is_none()));
+                let writers = Vec::from_iter(replacements.iter().flat_map(|it| it.writers.clone()));
+                for summary in Replacement::summaries(&replacements) {
+                    folder
+                        .audience(&writers)
+                        .into_iter()
+                        .for_each(|session| folder.say(session, &format!("{summary}.")));
+                }
+            }
             Event::ConflictOpened { conflict } => {
                 for session in folder.audience(&conflict.authors) {
                     folder.show_conflict(session, &conflict).await;

@@ -155,7 +155,14 @@ impl Folder {
         };
         respond(reply, outcome);
         let workspace = self.app.workspace().clone();
-        tokio::spawn(async move { workspace.run(|workspace| workspace.forget_saved_buffers()).await });
+        tokio::spawn(async move {
+            workspace
+                .run(|workspace| {
+                    workspace.files.forget_saved_buffers();
+                    Ok(())
+                })
+                .await
+        });
     }
 }
 

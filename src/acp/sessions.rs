@@ -154,7 +154,7 @@ impl Sessions {
             state: Mutex::default(),
         });
         if capabilities.fs.read_text_file && capabilities.fs.write_text_file {
-            folder.app.workspace().attach_asked_editor(Box::new(Files::new(&folder)));
+            folder.app.workspace().buffers.attach_asked(Box::new(Files::new(&folder)));
         }
         tokio::spawn(folder.clone().follow(events.clone()));
         self.open.lock().push(Open { folder: folder.clone(), events, servers });

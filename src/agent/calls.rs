@@ -47,9 +47,9 @@ impl Turn<'_> {
             }
         }
         let workspace = &self.context.services.workspace;
-        if workspace.has_readings(turn) {
+        if workspace.seen.end_response(&self.actor) {
             let actor = self.actor.clone();
-            workspace.queue(move |workspace| workspace.take_in_readings(&actor)).await?;
+            workspace.queue(move |workspace| workspace.seen.take_in_readings(&actor)).await?;
         }
         Ok(())
     }

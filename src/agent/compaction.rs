@@ -125,6 +125,8 @@ impl Turn<'_> {
             .chain(self.host.situation().map(|text| Item::context(ContextKind::Notice, text)))
             .collect();
         let kept = keep(&self.history.items(), self.model.context_window() / 8);
+        // First, so that a crash in between errs towards reading a file again.
+        context.services.workspace.seen.forget(thread_id)?;
         self.history.compact(&context.store, &self.actor, &kept.before, &added, &kept.after)?;
         tracing::info!(tokens = self.history.tokens(), "compacted");
         added.into_iter().for_each(|item| outbox.emit(Event::ItemCompleted { thread_id, turn_id, item }));

@@ -3,17 +3,17 @@
 use std::collections::HashSet;
 
 use super::{Turn, history, prompt};
-use crate::protocol::{ChangeId, ContextKind, Event, Item, ItemBody, MailState, Result};
+use crate::protocol::{ContextKind, Event, Item, ItemBody, MailState, Result};
 use crate::store::{ItemRecord, Unread};
-use crate::workspace::Actor;
+use crate::workspace::{Actor, Heard};
 
 /// What this turn has looked into already.
 #[derive(Default)]
 pub(super) struct Briefed {
     environment: bool,
     folders: HashSet<String>,
-    /// The ledger's last change at the last look.
-    noticed: Option<ChangeId>,
+    /// How far the ledger had got at the last look.
+    noticed: Option<Heard>,
 }
 
 impl Turn<'_> {
@@ -23,9 +23,9 @@ impl Turn<'_> {
         let Actor { thread, turn, .. } = self.actor;
         let context = self.context;
         let (workspace, outbox) = (&context.services.workspace, &context.services.outbox);
-        let has_moved = briefed.noticed.replace(workspace.last_change()).unwrap_or(ChangeId(0))
-            != workspace.last_change();
-        let notice = if has_moved { workspace.notice(thread)? } else { None };
+        let heard = workspace.heard();
+        let has_moved = briefed.noticed.replace(heard).map_or(heard.change.0 > 0, |earlier| earlier != heard);
+        let notice = if has_moved { workspace.seen.notice(thread)? } else { None };
         let guidance = self.new_guidance(briefed);
         if notice.is_none() && guidance.is_empty() && self.host.unread() == Unread::default() {
             return Ok(false);
@@ -37,7 +37,7 @@ impl Turn<'_> {
             is_first || taken <= budget
         };
         let (records, left, is_owed_a_turn): (Vec<ItemRecord>, _, _) = context.store.write(|db| {
-            let notice = notice.as_ref().map(|(text, _)| Item::context(ContextKind::Notice, text));
+            let notice = notice.as_ref().map(|notice| Item::context(ContextKind::Notice, &notice.text));
             let items = guidance.into_iter().chain(db.take_inbox(thread, fits)?).chain(notice);
             let records =
                 items.map(|item| db.append_item(thread, turn, item.id, item)).collect::<Result<_>>()?;
@@ -57,7 +57,7 @@ impl Turn<'_> {
             }
             self.complete(record);
         }
-        notice.map_or(Ok(()), |(_, up_to)| workspace.store().write(|db| db.set_told(thread, up_to)))?;
+        notice.map_or(Ok(()), |notice| workspace.seen.told(thread, &notice))?;
         Ok(left.mail > 0)
     }
 

@@ -56,7 +56,7 @@ pub struct Turn<'a> {
 impl<'a> Turn<'a> {
     pub async fn run(mut self) -> Result<Outcome> {
         let context = self.context;
-        let _running = context.services.workspace.running(self.actor.turn);
+        let _running = context.services.workspace.seen.running(&self.actor);
         context.cancel.run_until_cancelled(context.services.workspace.recovered()).await.transpose()?;
         // Between two steps, at most one compaction for each reason.
         let (mut briefed, mut has_compacted, mut has_overflowed) = (Briefed::default(), false, false);

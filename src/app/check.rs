@@ -71,12 +71,12 @@ async fn attribution(shell: &Shell) -> Result<Check> {
 }
 
 fn watches(workspace: &Workspace) -> Check {
-    let (files, folders) = match workspace.size() {
+    let (files, folders) = match workspace.watcher.size() {
         Ok(size) => size,
         Err(cause) => return Health::Failed.of("watches", cause),
     };
     let size = format!("files: {files}, folders: {folders}");
-    let (problem, setting) = match (workspace.try_watcher(), os::watch_limit()) {
+    let (problem, setting) = match (workspace.watcher.try_watching(), os::watch_limit()) {
         (Err(cause), _) => (cause.to_string(), "max_user_instances"),
         (_, Some(limit)) if folders > limit => (format!("only {limit} can be watched"), "max_user_watches"),
         (_, Some(limit)) => {

@@ -1,10 +1,10 @@
-//! The `change/*` and `conflict/*` methods.
+//! The `change/*`, `replacement/*` and `conflict/*` methods.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{App, Handle};
 use crate::protocol::method::*;
-use crate::protocol::{Change, Conflict, ConflictId, Error, Page, Result};
+use crate::protocol::{Change, Conflict, ConflictId, Error, Page, Replacement, Result};
 use crate::store::ChangeFilter;
 use crate::workspace::Workspace;
 
@@ -13,7 +13,7 @@ impl Handle for ChangeList {
         let Self { path, thread_id, page } = self;
         app.workspace()
             .run(move |workspace| {
-                let path = path.map(|path| workspace.resolve(path)).transpose()?;
+                let path = path.map(|path| workspace.folder.resolve(path)).transpose()?;
                 let changes = workspace.store().read(|db| {
                     db.changes_before(page.after()?, path.as_deref(), thread_id, page.limit() + 1)
                 })?;
@@ -25,8 +25,7 @@ impl Handle for ChangeList {
 
 impl Handle for ChangeContent {
     async fn handle(self, app: &App) -> Result<Content> {
-        let blob =
-            app.workspace().run(move |workspace| workspace.store().read(|db| db.blob(self.version))).await?;
+        let blob = app.workspace().run(move |workspace| workspace.store().blob(self.version)).await?;
         Ok(match String::from_utf8(blob.bytes.into()) {
             Ok(text) => Content::Text { text },
             Err(other) => Content::Binary { base64: BASE64_STANDARD.encode(other.as_bytes()) },
@@ -46,21 +45,36 @@ impl Handle for ChangeUndo {
                 ));
             }
         };
-        Ok(Changes { changes: app.workspace().run(move |workspace| workspace.undo(filter)).await? })
+        Ok(Changes { changes: app.workspace().run(move |workspace| workspace.history.undo(filter)).await? })
     }
 }
 
 impl Handle for ChangeRestore {
     async fn handle(self, app: &App) -> Result<Changes> {
         let changes =
-            app.workspace().run(move |workspace| workspace.restore(&self.path, self.version)).await?;
+            app.workspace().run(move |workspace| workspace.history.restore(&self.path, self.version)).await?;
         Ok(Changes { changes })
     }
 }
 
 impl Handle for ChangePrune {
     async fn handle(self, app: &App) -> Result<Pruned> {
-        app.workspace().run(move |workspace| workspace.prune(&self)).await
+        app.workspace().run(move |workspace| workspace.history.prune(&self)).await
+    }
+}
+
+impl Handle for ReplacementList {
+    async fn handle(self, app: &App) -> Result<Page<Replacement>> {
+        let Self { path, thread_id, page } = self;
+        app.workspace()
+            .run(move |workspace| {
+                let path = path.map(|path| workspace.folder.resolve(path)).transpose()?;
+                let replacements = workspace.store().read(|db| {
+                    db.replacements_before(page.after()?, path.as_deref(), thread_id, page.limit() + 1)
+                })?;
+                Ok(page.page(replacements.into_iter().map(|replacement| (replacement.id, replacement))))
+            })
+            .await
     }
 }
 
@@ -75,8 +89,9 @@ impl Handle for ConflictList {
 impl Handle for ConflictResolve {
     async fn handle(self, app: &App) -> Result<Changes> {
         let Self { conflict_id, choice, text } = self;
-        let resolve =
-            move |workspace: &Workspace| workspace.resolve_conflict(conflict_id, choice, text.as_deref());
+        let resolve = move |workspace: &Workspace| {
+            workspace.history.resolve_conflict(conflict_id, choice, text.as_deref())
+        };
         Ok(Changes { changes: app.workspace().run(resolve).await? })
     }
 }

@@ -47,7 +47,7 @@ impl App {
         let _ = tokio::signal::unix::signal(libc::SIGXFSZ.into());
         let workspace = Workspace::open(&workspace, &home, outbox.clone())?;
         if watch {
-            workspace.start_watching()?;
+            workspace.watcher.start()?;
         }
         let config = Arc::new(config);
         let models = Models::new(config.clone());
@@ -96,7 +96,7 @@ impl App {
             self.services.mcp.shutdown().await;
             self.workspace()
                 .run(|workspace| {
-                    workspace.stop_watching();
+                    workspace.watcher.stop();
                     Ok(())
                 })
                 .await
@@ -140,7 +140,7 @@ impl Handle for ServerStatus {
             queued_turns: total(Registry::queued),
             sandbox: sandbox.into(),
             attribution: if supervises { "supervised" } else { "observed" }.into(),
-            watcher: workspace.watcher_state().into(),
+            watcher: workspace.watcher.state().into(),
         })
     }
 }

@@ -46,7 +46,7 @@ impl Guidance {
 
     fn read(&self, file: &Path, is_repository: bool) -> Result<String> {
         let real = dunce::canonicalize(file).map_err(|cause| Error::file(file.display(), cause))?;
-        let is_hidden = self.workspace.hidden_paths().iter().any(|hidden| real.starts_with(hidden));
+        let is_hidden = self.workspace.folder.hidden.iter().any(|hidden| real.starts_with(hidden));
         if is_repository && (is_hidden || !real.starts_with(self.work_tree())) {
             return Err(Error::file(file.display(), "is a symlink that leads out of the repository"));
         }

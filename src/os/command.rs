@@ -5,13 +5,15 @@ use std::process::{ExitStatus, Stdio};
 
 use serde::{Deserialize, Serialize};
 
+use super::supervision::Supervisor;
+
 /// What this system can do for commands.
 pub struct Features {
     /// The error says why commands cannot be confined.
     pub sandbox: Result<(), String>,
     /// With them a sandbox has a private loopback, and can keep part of a writable folder read-only.
     pub namespaces: Result<(), String>,
-    /// Whether a command's writes can be paused.
+    /// Whether a command's reads and writes can be paused.
     pub supervision: Result<(), String>,
 }
 
@@ -27,15 +29,6 @@ pub struct Bounds {
     pub network: bool,
 }
 
-/// A write that a command is about to make. It goes ahead when the supervisor returns.
-pub struct PausedWrite {
-    /// With no symlink among its folders.
-    pub path: PathBuf,
-    pub by_git: bool,
-}
-
-pub type Supervisor = Box<dyn FnMut(PausedWrite) + Send>;
-
 #[derive(Default)]
 pub struct Launch {
     pub script: String,
@@ -47,7 +40,7 @@ pub struct Launch {
     /// Whether its stderr has a pipe of its own.
     pub keeps_errors_apart: bool,
     pub bounds: Option<Bounds>,
-    pub supervisor: Option<Supervisor>,
+    pub supervisor: Option<Box<dyn Supervisor>>,
 }
 
 pub struct Pipes {

@@ -9,6 +9,7 @@ mod linux;
 mod other;
 #[cfg(unix)]
 mod signals;
+mod supervision;
 
 pub use command::*;
 pub use files::*;
@@ -19,3 +20,4 @@ pub use linux::*;
 pub use other::*;
 #[cfg(unix)]
 pub use signals::*;
+pub use supervision::*;

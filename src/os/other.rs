@@ -24,9 +24,18 @@ impl WriterWatch {
         Some(Self)
     }
 
+    pub fn exclusive(_: &File) -> Option<Self> {
+        Some(Self)
+    }
+
     pub fn saw_none(&self) -> bool {
         true
     }
+}
+
+/// These systems cannot hand a file to a command.
+pub fn open_for_command(_: &std::path::Path) -> Option<File> {
+    None
 }
 
 pub fn start_flush(file: &File) -> io::Result<()> {

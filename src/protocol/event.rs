@@ -1,6 +1,8 @@
 //! What the server tells the client unasked.
 
-use super::{Agent, AgentPath, Change, Conflict, Item, ItemId, Mail, Status, ThreadId, Turn, TurnId, wire};
+use super::{
+    Agent, AgentPath, Change, Conflict, Item, ItemId, Mail, Replacement, Status, ThreadId, Turn, TurnId, wire,
+};
 
 wire! {
     /// A notification. Each variant's name is its JSON-RPC method.
@@ -46,9 +48,12 @@ wire! {
         /// No agent of this root's tree is running or queued any more.
         #[serde(rename = "thread/quiet")]
         ThreadQuiet { thread_id: ThreadId },
-        /// Files changed.
+        /// Files changed. A change whose author is corrected later is sent again, under the same id.
         #[serde(rename = "change/recorded")]
         ChangeRecorded { changes: Vec<Change> },
+        /// Changes replaced other authors' lines.
+        #[serde(rename = "replacement/recorded")]
+        ReplacementRecorded { replacements: Vec<Replacement> },
         /// A conflict was opened, or refreshed under the same id.
         #[serde(rename = "conflict/opened")]
         ConflictOpened { conflict: Conflict },

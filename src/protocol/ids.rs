@@ -59,6 +59,7 @@ unique_id!(
 unique_id!(ApprovalId);
 id!(ChangeId(i64) as "i64");
 id!(ConflictId(i64) as "i64");
+id!(ReplacementId(i64) as "i64");
 
 /// An id starts with the time at which it was made, which is followed by this many bits.
 const TIME_SHIFT: u32 = 80;

@@ -11,6 +11,7 @@ mod ledger;
 pub mod method;
 mod model;
 mod page;
+mod replacement;
 mod thread;
 
 pub use agent_path::AgentPath;
@@ -23,6 +24,7 @@ pub use item::*;
 pub use ledger::*;
 pub use model::*;
 pub use page::{Page, PageParams};
+pub use replacement::*;
 pub use thread::*;
 
 /// Declares wire structs: camelCase, with a schema.

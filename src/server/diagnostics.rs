@@ -35,7 +35,7 @@ impl Diagnostics {
                 self.stale.extend(changes.iter().filter_map(|change| self.shown.get(&change.path).cloned()));
             }
             Event::WorkspaceReady { .. } => {
-                let open = peer.app.workspace().conflicts().unwrap_or_default();
+                let open = peer.app.workspace().history.conflicts().unwrap_or_default();
                 self.stale.extend(open.into_iter().map(|conflict| conflict.path));
             }
             _ => {}
@@ -45,7 +45,7 @@ impl Diagnostics {
     /// Sends those of each file that events have touched, once however many there were.
     pub fn publish(&mut self, client: &Client, peer: &Peer) {
         for path in std::mem::take(&mut self.stale) {
-            let conflicts = peer.app.workspace().conflicts_in(&path).unwrap_or_default();
+            let conflicts = peer.app.workspace().history.conflicts_in(&path).unwrap_or_default();
             let diagnostics: Vec<Diagnostic> = conflicts.iter().flat_map(diagnostics).collect();
             if let Some(uri) = uri(peer, &path) {
                 client.notify(
@@ -65,7 +65,8 @@ impl Diagnostics {
 fn uri(peer: &Peer, path: &str) -> Option<String> {
     peer.app
         .workspace()
-        .buffer(path)
+        .buffers
+        .shown(path)
         .map(|(uri, _)| uri)
         .or_else(|| Url::from_file_path(peer.root.join(path)).ok().map(String::from))
 }
@@ -87,9 +88,11 @@ fn diagnostics(conflict: &Conflict) -> Vec<Diagnostic> {
 
 pub(super) async fn code_actions(params: CodeActionParams, app: Arc<App>) -> Result<Vec<CodeAction>> {
     let file = params.text_document.uri.to_file_path().ok();
-    let Some(path) = file.and_then(|file| app.workspace().resolve(file).ok()) else { return Ok(Vec::new()) };
+    let Some(path) = file.and_then(|file| app.workspace().folder.resolve(file).ok()) else {
+        return Ok(Vec::new());
+    };
     let mut actions = Vec::new();
-    for conflict in app.workspace().conflicts_in(&path)? {
+    for conflict in app.workspace().history.conflicts_in(&path)? {
         let diagnostics = diagnostics(&conflict);
         let is_here = |Diagnostic { range, .. }: &Diagnostic| {
             range.start.line <= params.range.end.line && params.range.start.line < range.end.line

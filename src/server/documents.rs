@@ -26,7 +26,7 @@ pub(super) fn notify(workspace: &Arc<Workspace>, method: &str, params: &Params) 
         "textDocument/didOpen" => {
             let document = params.parse::<DidOpenTextDocumentParams>()?.text_document;
             if let Some(file) = document.uri.to_file_path().ok().filter(|_| document.uri.scheme() == "file") {
-                workspace.open_buffer(document.uri.into(), &file, document.version, document.text);
+                workspace.buffers.open(document.uri.into(), &file, document.version, document.text);
             }
         }
         "textDocument/didChange" => {
@@ -35,22 +35,24 @@ pub(super) fn notify(workspace: &Arc<Workspace>, method: &str, params: &Params) 
                 ContentChange::TextDocumentContentChangePartial(part) => (Some(part.range), part.text),
                 ContentChange::TextDocumentContentChangeWholeDocument(whole) => (None, whole.text),
             });
-            workspace.change_buffer(
+            workspace.buffers.change(
                 document.text_document_identifier.uri.as_str(),
                 document.version,
                 changes,
             );
         }
-        "textDocument/didSave" => {
-            workspace.buffer_saved(params.parse::<DidSaveTextDocumentParams>()?.text_document.uri.as_str())
-        }
+        "textDocument/didSave" => workspace
+            .buffers
+            .note_saved(params.parse::<DidSaveTextDocumentParams>()?.text_document.uri.as_str()),
         "textDocument/didClose" => {
             if let Some(path) = workspace
-                .close_buffer(params.parse::<DidCloseTextDocumentParams>()?.text_document.uri.as_str())
+                .buffers
+                .close(params.parse::<DidCloseTextDocumentParams>()?.text_document.uri.as_str())
             {
                 let workspace = workspace.clone();
                 tokio::task::spawn_blocking(move || {
                     workspace
+                        .files
                         .settle_closed_buffer(&path)
                         .inspect_err(|cause| tracing::warn!(%cause, "a closed buffer was not settled"))
                 });

@@ -124,7 +124,7 @@ impl Session {
             },
             self.client.outbox.clone(),
         )?;
-        app.workspace().attach_editor(Box::new(documents::LspEditor::new(&self.client)));
+        app.workspace().buffers.attach(Box::new(documents::LspEditor::new(&self.client)));
         self.phase = Phase::Running(Requests::new(self.client.clone(), Methods::new(app.clone())));
         self.client.peer.get_or_init(|| Peer { app, capabilities, root });
         Ok(json!({
@@ -163,7 +163,7 @@ async fn shut_down(client: &Client, requests: &Requests) {
     let _ = tokio::time::timeout(REQUEST_GRACE, requests.finish()).await;
     if let Some(peer) = client.peer.get() {
         peer.app.shutdown().await;
-        if let Err(cause) = peer.app.workspace().run(|workspace| workspace.close_all_buffers()).await {
+        if let Err(cause) = peer.app.workspace().run(|workspace| workspace.files.close_all_buffers()).await {
             tracing::warn!(%cause, "unsaved buffers were not settled");
         }
     }

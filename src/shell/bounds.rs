@@ -20,7 +20,7 @@ impl Shell {
         let shared_temp = std::env::temp_dir();
         let shared_temp =
             shared_temp.canonicalize().map_err(|cause| Error::file(shared_temp.display(), cause))?;
-        let hidden = self.workspace.hidden_paths().iter().filter(|path| path.exists()).cloned().collect();
+        let hidden = self.workspace.folder.hidden.iter().filter(|path| path.exists()).cloned().collect();
         let mut bounds = Bounds {
             writable: vec![shared_temp.clone()],
             hidden,

@@ -34,7 +34,9 @@ impl Shell {
             return Ok(AtRisk::default());
         }
         let (actor, folder) = (actor.clone(), folder.to_owned());
-        self.workspace.run(move |workspace| workspace.work_at_risk(&actor, &folder, &changed, ignored)).await
+        self.workspace
+            .run(move |workspace| workspace.commands.work_at_risk(&actor, &folder, &changed, ignored))
+            .await
     }
 
     /// `git status` runs the filters in the repository's config, which a command may have written,

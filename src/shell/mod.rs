@@ -9,6 +9,7 @@ mod output;
 mod policy;
 mod protected;
 mod run;
+mod supervise;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -80,7 +81,7 @@ impl Shell {
 
     /// The folder that a command is to run in.
     pub fn folder(&self, workdir: Option<&str>) -> Result<PathBuf> {
-        let folder = self.workspace.root().join(self.workspace.resolve(workdir.unwrap_or_default())?);
+        let folder = self.workspace.root().join(self.workspace.folder.resolve(workdir.unwrap_or_default())?);
         if folder.is_dir() {
             Ok(folder)
         } else {

@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::bounds::Access;
 use super::job::MAX_JOBS_PER_THREAD;
 use super::protected::Snapshot;
+use super::supervise::CommandSupervisor;
 use super::{Ending, Job, Report, Script, Shell};
 use crate::os::{Launch, Pipes, Process};
 use crate::protocol::{ErrorKind, Event, Result};
@@ -50,7 +51,7 @@ impl Shell {
         }
         let mut launch = Launch { takes_input: is_background, ..self.launch(script.text.clone(), folder) };
         let is_supervised = !script.elevates && self.supervises().await?;
-        if may_write && cancel.run_until_cancelled(self.workspace.baseline()).await.is_none() {
+        if may_write && cancel.run_until_cancelled(self.workspace.watcher.baseline()).await.is_none() {
             return Ok(None);
         }
         let has_mounts = is_sandboxed && self.features().await?.namespaces.is_ok();
@@ -69,19 +70,20 @@ impl Shell {
             is_supervised,
             is_background,
             discardable: discardable.versions(),
-            runs_git_discard: !script.discards.is_empty(),
+            git: script.git,
             text: script.text.clone(),
         };
         let writes = if may_write {
-            Some(self.workspace.queue(|workspace| workspace.begin_command(plan)).await?)
+            Some(self.workspace.queue(|workspace| workspace.commands.begin(plan)).await?)
         } else {
             None
         };
         if let Some(writes) = writes.clone().filter(|_| is_supervised) {
-            let (workspace, witness) = (self.workspace.clone(), snapshot.as_ref().map(Snapshot::witness));
-            launch.supervisor = Some(Box::new(move |write| {
-                witness.iter().for_each(|witness| witness(&write.path));
-                workspace.before_write(&writes, &write);
+            launch.supervisor = Some(Box::new(CommandSupervisor {
+                pauses: self.workspace.commands.pauses(writes),
+                script,
+                protected: snapshot.as_ref().map(|snapshot| snapshot.mounted.clone()).unwrap_or_default(),
+                witness: snapshot.as_ref().map(|snapshot| Box::new(snapshot.witness()) as _),
             }));
         }
         let job = self.jobs.add(actor.thread, is_sandboxed, cancel.child_token(), writes);
@@ -150,7 +152,7 @@ impl Shell {
             let put_back =
                 snapshot.map(|snapshot| snapshot.put_back(workspace.store().folder())).unwrap_or_default();
             put_back.iter().for_each(|line| outbox.emit(Event::warning(line)));
-            Ok([put_back, workspace.end_command(&writes)?].concat())
+            Ok([put_back, workspace.commands.end(&writes)?].concat())
         };
         job.note(self.workspace.queue(check).await);
     }
@@ -158,7 +160,7 @@ impl Shell {
     /// A job is forgotten once its end is reported.
     pub async fn report(&self, job: &Job) -> Report {
         if let Some(writes) = job.writes.clone().filter(|_| job.is_running()) {
-            job.note(self.workspace.queue(move |workspace| workspace.check_command(&writes)).await);
+            job.note(self.workspace.queue(move |workspace| workspace.commands.check(&writes)).await);
         }
         let ending = job.ending.borrow().clone();
         if ending.is_some() {

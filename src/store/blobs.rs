@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use rusqlite::params;
 
-use super::Db;
+use super::{Db, Store};
 use crate::protocol::{ErrorKind, Result, Version};
 
 /// Far more than any version has. It bounds what a damaged one can claim.
@@ -53,10 +53,13 @@ impl Db<'_> {
     pub fn has_blob(&self, version: Version) -> Result<bool> {
         Ok(self.one("SELECT 1 FROM blobs WHERE version = ?", [version], |_| Ok(()))?.is_some())
     }
+}
 
+/// Versions are unpacked here, while the connection is free for others.
+impl Store {
     pub fn blob(&self, version: Version) -> Result<Blob> {
-        let packed: Option<Vec<u8>> =
-            self.one("SELECT zstd FROM blobs WHERE version = ?", [version], |row| row.get(0))?;
+        let sql = "SELECT zstd FROM blobs WHERE version = ?";
+        let packed: Option<Vec<u8>> = self.read(|db| db.one(sql, [version], |row| row.get(0)))?;
         let packed = packed.ok_or_else(|| {
             ErrorKind::NotFound.because(format!(
                 "version {version:.12} is not stored: it is unknown, was pruned, or was too large to keep"

@@ -37,7 +37,7 @@ pub enum ChangeFilter<'a> {
 }
 
 impl Db<'_> {
-    fn parse_change(&self, row: &Row) -> rusqlite::Result<StoredChange> {
+    pub(super) fn parse_change(&self, row: &Row) -> rusqlite::Result<StoredChange> {
         let change = Change {
             id: row.get(0)?,
             batch_id: row.get(1)?,
@@ -151,39 +151,37 @@ impl Db<'_> {
         Ok(self.select_changes(sql, params![self.key(path), time])?.pop())
     }
 
-    /// Whether a change of the batch gave some file this version.
-    pub fn batch_wrote(&self, batch: ChangeId, version: Version) -> Result<bool> {
-        let sql = "SELECT 1 FROM changes WHERE id >= ?1 AND batch = ?1 AND after = ?2";
-        Ok(self.one(sql, params![batch, version], |_| Ok(()))?.is_some())
+    /// The last change that a file's `version` includes. Writes since it was read may be recorded already.
+    pub fn last_change_to(&self, path: &str, version: Option<Version>) -> Result<ChangeId> {
+        let latest = self.changes_before(None, Some(path), None, 8)?;
+        let mut later = latest.iter().take_while(|change| change.after != version);
+        match later.find(|change| change.before == version) {
+            Some(next) => Ok(ChangeId(next.id.0 - 1)),
+            None => self.last_change(),
+        }
     }
 
-    /// The latest change by a command that replaced or deleted the version which `change` wrote: an
-    /// earlier one, or the other half of a rename.
-    pub fn displacement_of(&self, change: &Change) -> Result<Option<Change>> {
-        let sql = r#"SELECT * FROM changes INDEXED BY displaced WHERE before = ?1 AND cause = '"command"'
-                     AND (id < ?2 OR (authors = ?3 AND path != ?4)) ORDER BY id DESC LIMIT 1"#;
-        let Change { id, path, after, authors, .. } = change;
-        Ok(self.select_changes(sql, params![after, id, Json(authors), self.key(path)])?.pop())
+    /// The oldest change of a file that is still stored.
+    pub fn first_change(&self, path: &str) -> Result<Option<Change>> {
+        Ok(self
+            .select_changes("SELECT * FROM changes WHERE path = ? ORDER BY id LIMIT 1", [self.key(path)])?
+            .pop())
     }
 
-    /// The files that one tool call deleted.
-    pub fn deletions_by(&self, call: &Author) -> Result<Vec<Change>> {
-        let Author::Agent { thread_id, turn_id, .. } = call else { return Ok(Vec::new()) };
-        let sql = "SELECT * FROM changes WHERE thread = ? AND turn = ? AND after IS NULL AND authors = ?";
-        self.select_changes(sql, params![thread_id, turn_id, Json([call])])
+    /// The id of the first change that a turn made, or else the highest that there can be.
+    pub fn first_change_of(&self, thread: ThreadId, turn: TurnId) -> Result<ChangeId> {
+        let first = self.one(
+            "SELECT min(id) FROM changes WHERE thread = ? AND turn = ?",
+            params![thread, turn],
+            |row| row.get(0),
+        )?;
+        Ok(first.flatten().unwrap_or(ChangeId(i64::MAX)))
     }
 
     /// The files that a turn changed, in order of path.
     pub fn files_changed(&self, thread: ThreadId, turn: TurnId) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT path FROM changes WHERE thread = ? AND turn = ? ORDER BY path";
         self.all(sql, params![thread, turn], |row| self.path(row, 0))
-    }
-
-    /// The turns that changed a file among its latest changes, with the first such change of each.
-    pub fn recent_turns(&self, path: &str) -> Result<Vec<(ThreadId, TurnId, ChangeId)>> {
-        let sql = "SELECT thread, turn, min(id) FROM (SELECT * FROM changes WHERE path = ? ORDER BY id DESC LIMIT 1000) \
-                   WHERE thread IS NOT NULL GROUP BY thread, turn";
-        self.all(sql, [self.key(path)], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))
     }
 
     pub fn credit_user(&self, change: ChangeId) -> Result<()> {

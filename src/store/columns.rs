@@ -5,7 +5,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use uuid::Uuid;
 
-use crate::protocol::{ChangeId, ConflictId, Edge, ItemId, ThreadId, Timestamp, TurnId, Version};
+use crate::protocol::{
+    ChangeId, ConflictId, Edge, ItemId, ReplacementId, ThreadId, Timestamp, TurnId, Version,
+};
 
 /// A value held as JSON text.
 pub(super) struct Json<T>(pub T);
@@ -49,7 +51,7 @@ macro_rules! columns {
 pub(super) struct OwnerId(pub Uuid);
 
 columns!(ThreadId, TurnId, ItemId, OwnerId: |uuid| uuid.as_bytes(), Uuid::from_bytes);
-columns!(ChangeId, ConflictId, Timestamp, Version: |inner| inner, std::convert::identity);
+columns!(ChangeId, ConflictId, ReplacementId, Timestamp, Version: |inner| inner, std::convert::identity);
 
 impl ToSql for Edge {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use rusqlite::{Row, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use super::Db;
 use super::columns::{Json, OwnerId, json};
@@ -16,7 +18,6 @@ pub struct CommandRecord {
     pub is_job: bool,
     /// The ledger's last change before it.
     pub began: ChangeId,
-    pub turn_started: Timestamp,
     /// By path, the versions that the user agreed to lose.
     pub discardable: BTreeMap<String, Version>,
 }
@@ -32,7 +33,6 @@ fn parse(row: &Row) -> rusqlite::Result<(OwnerId, CommandRecord)> {
         author: json(row, 2)?,
         is_sole: row.get(3)?,
         began: row.get(4)?,
-        turn_started: row.get(5)?,
         discardable: json(row, 6)?,
         is_job: row.get(7)?,
     };
@@ -41,13 +41,14 @@ fn parse(row: &Row) -> rusqlite::Result<(OwnerId, CommandRecord)> {
 
 impl Db<'_> {
     /// A job gets a copy of its agent's bases.
-    pub fn begin_command(&self, command: &CommandRecord) -> Result<()> {
-        let CommandRecord { item, author, is_sole, is_job, began, turn_started, discardable } = command;
+    pub fn begin_command(&self, command: &CommandRecord, text: &str, git: &impl Serialize) -> Result<()> {
+        let CommandRecord { item, author, is_sole, is_job, began, discardable } = command;
         let owner = self.store.owner_id()?;
         self.run(
             "INSERT OR REPLACE INTO commands VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![item, owner, Json(author), is_sole, began, turn_started, Json(discardable)],
+            params![item, owner, Json(author), is_sole, began, Timestamp::now(), Json(discardable)],
         )?;
+        self.run("INSERT OR REPLACE INTO scripts VALUES (?, ?, ?)", params![item, text, Json(git)])?;
         let Some(agent) = author.thread().filter(|_| *is_job) else { return Ok(()) };
         self.run("INSERT INTO jobs (item) VALUES (?)", [item])?;
         self.copy_bases(agent, job_bases(*item))
@@ -57,7 +58,21 @@ impl Db<'_> {
         if self.run("DELETE FROM jobs WHERE item = ?", [item])? > 0 {
             self.run("DELETE FROM bases WHERE thread = ?", [job_bases(item)])?;
         }
+        self.run("DELETE FROM scripts WHERE item = ?", [item])?;
         self.run("DELETE FROM commands WHERE item = ?", [item]).map(drop)
+    }
+
+    pub fn command(&self, item: ItemId) -> Result<Option<CommandRecord>> {
+        Ok(self
+            .one("SELECT *, item IN jobs FROM commands WHERE item = ?", [item], parse)?
+            .map(|(_, command)| command))
+    }
+
+    /// A running command's text, and the state of the repository when it began.
+    pub fn script<G: DeserializeOwned>(&self, item: ItemId) -> Result<Option<(String, G)>> {
+        self.one("SELECT text, git FROM scripts WHERE item = ?", [item], |row| {
+            Ok((row.get(0)?, json(row, 1)?))
+        })
     }
 
     pub fn others_run_commands(&self) -> Result<bool> {

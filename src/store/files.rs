@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use rusqlite::params;
+use serde::{Deserialize, Serialize};
 
 use super::Db;
 use super::columns::{Json, OwnerId, json};
@@ -18,18 +19,25 @@ pub struct FileRecord {
     pub unsaved: Option<Version>,
 }
 
-/// An agent's own view of a file.
-#[derive(Clone, Copy, Debug)]
+/// What an agent has seen of a file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Base {
     pub version: Option<Version>,
-    /// The last change that the view is known to include.
+    /// The last change that it is known to include.
     pub caught_up: ChangeId,
+    pub unread: Option<UnreadLines>,
 }
 
-/// What an agent was never shown of a file that it read in part.
+/// The lines of a base that its agent was never shown, or has forgotten.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct UnreadLines {
     pub of: Version,
     pub lines: Vec<LineRange>,
+}
+
+impl UnreadLines {
+    /// Stands for every line of a file that was read before a compaction.
+    pub const FORGOTTEN: [LineRange; 1] = [LineRange { start: 0, end: u32::MAX as usize }];
 }
 
 /// One file of a write under way.
@@ -94,30 +102,27 @@ impl Db<'_> {
     }
 
     pub fn base(&self, thread: ThreadId, path: &str) -> Result<Option<Base>> {
-        let sql = "SELECT version, caught_up FROM bases WHERE thread = ? AND path = ?";
+        let sql = "SELECT version, caught_up, unread_of, unread FROM bases WHERE thread = ? AND path = ?";
         self.one(sql, params![thread, self.key(path)], |row| {
-            Ok(Base { version: row.get(0)?, caught_up: row.get(1)? })
+            let unread =
+                Option::zip(row.get(2)?, row.get(3)?).map(|(of, Json(lines))| UnreadLines { of, lines });
+            Ok(Base { version: row.get(0)?, caught_up: row.get(1)?, unread })
         })
     }
 
-    /// Whatever moves a base also shows the agent what has changed, so no notice is owed up to `told`.
-    pub fn set_base(&self, thread: ThreadId, path: &str, base: Base, told: ChangeId) -> Result<()> {
-        let sql = "INSERT INTO bases VALUES (?1, ?2, ?3, ?4, ?5, NULL, NULL) \
-                   ON CONFLICT DO UPDATE SET version = ?3, caught_up = ?4, told = max(told, ?5)";
-        self.run(sql, params![thread, self.key(path), base.version, base.caught_up, told]).map(drop)
+    /// No notice is owed for the changes up to `told`.
+    pub fn set_base(&self, thread: ThreadId, path: &str, base: &Base, told: ChangeId) -> Result<()> {
+        let (of, lines) = base.unread.as_ref().map(|unread| (unread.of, Json(&unread.lines))).unzip();
+        let sql = "INSERT INTO bases VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO UPDATE \
+                   SET version = ?3, caught_up = ?4, told = max(told, ?5), unread = ?6, unread_of = ?7";
+        self.run(sql, params![thread, self.key(path), base.version, base.caught_up, told, lines, of])
+            .map(drop)
     }
 
-    pub fn unread_lines(&self, thread: ThreadId, path: &str) -> Result<Option<UnreadLines>> {
-        let sql = "SELECT unread_of, unread FROM bases WHERE thread = ? AND path = ? AND unread IS NOT NULL";
-        self.one(sql, params![thread, self.key(path)], |row| {
-            Ok(UnreadLines { of: row.get(0)?, lines: json(row, 1)? })
-        })
-    }
-
-    pub fn set_unread_lines(&self, thread: ThreadId, path: &str, unread: Option<&UnreadLines>) -> Result<()> {
-        let (of, lines) = unread.map(|unread| (unread.of, Json(&unread.lines))).unzip();
-        let sql = "UPDATE bases SET unread_of = ?, unread = ? WHERE thread = ? AND path = ?";
-        self.run(sql, params![of, lines, thread, self.key(path)]).map(drop)
+    /// Marks every line of a thread's bases as unread.
+    pub fn forget_lines(&self, thread: ThreadId) -> Result<()> {
+        let sql = "UPDATE bases SET unread_of = version, unread = ? WHERE thread = ? AND version IS NOT NULL";
+        self.run(sql, params![Json(UnreadLines::FORGOTTEN), thread]).map(drop)
     }
 
     /// For a thread that starts with a copy of another's history, and so with what that one has read.
@@ -132,13 +137,6 @@ impl Db<'_> {
                    WHERE bases.thread = ?1 AND changes.path = bases.path AND id > told AND changes.thread IS NOT ?1 \
                    ORDER BY bases.path";
         self.all(sql, [thread], |row| Ok((self.path(row, 0)?, json(row, 1)?, json(row, 2)?)))
-    }
-
-    /// By path, the last change that a thread has heard of.
-    pub fn told(&self, thread: ThreadId) -> Result<HashMap<String, ChangeId>> {
-        self.all("SELECT path, told FROM bases WHERE thread = ?", [thread], |row| {
-            Ok((self.path(row, 0)?, row.get(1)?))
-        })
     }
 
     pub fn set_told(&self, thread: ThreadId, up_to: ChangeId) -> Result<()> {

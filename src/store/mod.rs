@@ -14,7 +14,9 @@ mod items;
 mod open;
 mod owner;
 mod prune;
+mod replacements;
 mod threads;
+mod unjudged;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -28,7 +30,9 @@ pub use changes::{ChangeFilter, NewChange, StoredChange};
 pub use commands::{CommandRecord, job_bases};
 pub use files::{Base, FileRecord, Intent, UnreadLines};
 pub use items::{ItemRecord, Segment, Unread};
+pub use replacements::{MAX_REPLACED_LINES, ReplacementBody};
 pub use threads::{Identity, ThreadRecord, ThreadState};
+pub use unjudged::{Repair, RepairTerms, Source, Unjudged};
 
 use crate::protocol::{ConflictId, Error, ErrorKind, Result};
 

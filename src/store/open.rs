@@ -16,7 +16,11 @@ use crate::repository::work_tree;
 pub(super) const FILE_NAME: &str = "state.db";
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: &[M] = &[M::up(include_str!("migrations/1.sql")), M::up(include_str!("migrations/2.sql"))];
+const MIGRATIONS: &[M] = &[
+    M::up(include_str!("migrations/1.sql")),
+    M::up(include_str!("migrations/2.sql")),
+    M::up(include_str!("migrations/3.sql")),
+];
 
 /// The checkpointer keeps the log short; SQLite's own checkpoint, at 32 MiB, is the backstop.
 const SETTINGS: &str = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 8192; \
@@ -42,7 +46,7 @@ impl Store {
     }
 
     fn new(connection: Connection, folder: PathBuf, scope: String) -> Self {
-        connection.set_prepared_statement_cache_capacity(96);
+        connection.set_prepared_statement_cache_capacity(128);
         Self {
             connection: connection.into(),
             folder,

@@ -11,6 +11,7 @@ use crate::protocol::{ChangeId, Result, ThreadId, Timestamp, TurnId};
 const PINNED: &str = "SELECT version AS version FROM files UNION SELECT unsaved FROM files UNION SELECT version FROM bases \
      UNION SELECT unread_of FROM bases \
      UNION SELECT base FROM conflicts UNION SELECT current FROM conflicts UNION SELECT proposed FROM conflicts \
+     UNION SELECT written FROM repairs UNION SELECT wanted FROM repairs \
      UNION SELECT before FROM journal UNION SELECT after FROM journal";
 
 /// A change, and what it is undone with.
@@ -58,9 +59,11 @@ impl Db<'_> {
     }
 
     /// Returns how many went. A turn or a batch goes whole or not at all, so that no undo is of a part.
-    /// The newest change stays, so that no id is used twice.
+    /// The newest change stays, so that no id is used twice, and so do those that are yet to be judged.
     pub fn forget_changes(&self, up_to: ChangeId) -> Result<usize> {
-        let up_to = up_to.min(ChangeId(self.last_change()?.0 - 1));
+        let unjudged: Option<ChangeId> =
+            self.one("SELECT min(change) FROM unjudged", [], |row| row.get(0))?.flatten();
+        let up_to = up_to.min(ChangeId(unjudged.unwrap_or(self.last_change()?).0 - 1));
         if self.one("SELECT 1 FROM changes WHERE id <= ?", [up_to], |_| Ok(()))?.is_none() {
             return Ok(0);
         }
@@ -68,7 +71,13 @@ impl Db<'_> {
             Ok(Ties { id: row.get(0)?, batch: row.get(1)?, turn: row.get(2)? })
         })?;
         let old = untied(changes, up_to);
-        old.iter().map(|change| self.run("DELETE FROM changes WHERE id = ?", [change.id])).sum()
+        for Ties { id, .. } in &old {
+            self.run("DELETE FROM changes WHERE id = ?", [id])?;
+            self.run("DELETE FROM replacements WHERE change = ? AND held_by IS NULL", [id])?;
+        }
+        let is_gone = "path NOT IN (SELECT path FROM files) AND path NOT IN (SELECT path FROM changes)";
+        self.run(&format!("DELETE FROM weaves WHERE {is_gone}"), [])?;
+        Ok(old.len())
     }
 
     /// Forgets the bases of ephemeral threads made before `oldest`.

@@ -171,12 +171,10 @@ impl Db<'_> {
         self.all(sql, params![before, self.store.scope, limit as i64], summary)
     }
 
-    /// Whether a live process, in any folder that shares this database, runs this turn.
-    pub fn is_turn_running(&self, thread: ThreadId, turn: TurnId) -> Result<bool> {
+    /// Whether a live process, in any folder that shares this database, runs a turn of this thread.
+    pub fn is_running(&self, thread: ThreadId) -> Result<bool> {
         match self.one(select!("id = ?"), [thread], parse)? {
-            Some(found) if found.state.status.is_active() && found.state.turn == Some(turn) => {
-                self.is_owned(found.root)
-            }
+            Some(found) if found.state.status.is_active() => self.is_owned(found.root),
             _ => Ok(false),
         }
     }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Instant;
 
-use super::mail::{MAX_FILES_IN_RESULT, interruption, result};
+use super::mail::{MAX_FILES_IN_RESULT, Work, interruption, result};
 use super::registry::{ActiveTurn, Node, Residency, Wake};
 use super::stop::Stop;
 use super::tree::{State, Tree};
 use crate::agent::{History, Outcome};
-use crate::protocol::{Conflict, Event, Item, Result, Status, ThreadId, Turn};
+use crate::protocol::{Event, Item, Result, Status, ThreadId, Turn};
 use crate::store::{Db, ThreadRecord, ThreadState};
 
 /// The end of one turn, as it is stored.
@@ -161,8 +161,8 @@ impl Tree {
     }
 
     fn final_report(&self, child: &ThreadRecord, parent: &Node, answer: &str, wake: Option<Wake>) -> Report {
-        let (files, conflicts) = self.work_of(child).unwrap_or_default();
-        let mail = result(child, parent.path(), answer, &files, &conflicts, wake.is_some());
+        let work = self.work_of(child).unwrap_or_default();
+        let mail = result(child, parent.path(), answer, &work, wake.is_some());
         let text = if answer.is_empty() { child.state.reason.as_deref().unwrap_or_default() } else { answer };
         let event = Event::AgentResult {
             thread_id: child.id,
@@ -170,16 +170,21 @@ impl Tree {
             parent_id: parent.record.id,
             status: child.state.status,
             text: text.into(),
-            files,
+            files: work.files,
         };
         Report { parent: parent.record.id, mail, wake, event: Some(event) }
     }
 
-    /// The files that a child's turn changed, and the open conflicts that it has a part in.
-    fn work_of(&self, child: &ThreadRecord) -> Result<(Vec<String>, Vec<Conflict>)> {
-        let Some(turn) = child.state.turn else { return Ok(Default::default()) };
+    fn work_of(&self, child: &ThreadRecord) -> Result<Work> {
+        let Some(turn) = child.state.turn else { return Ok(Work::default()) };
         let work = |db: &Db| {
-            Ok((db.files_changed(child.id, turn)?, db.conflicts_of(child.id, MAX_FILES_IN_RESULT)?))
+            let mut replacements = db.replacements_by(child.id, db.first_change_of(child.id, turn)?)?;
+            replacements.retain(|replacement| !replacement.was_seen);
+            Ok(Work {
+                files: db.files_changed(child.id, turn)?,
+                conflicts: db.conflicts_of(child.id, MAX_FILES_IN_RESULT)?,
+                replacements,
+            })
         };
         self.services.workspace.store().read(work)
     }

@@ -9,7 +9,7 @@ use crate::agent::prompt;
 use crate::protocol::method::TurnStart;
 use crate::protocol::{
     AgentPath, Conflict, Error, ErrorKind, Event, Image, Input, Item, ItemBody, ItemId, Mail, MailKind,
-    MailState, Result, Status, ThreadId, Turn,
+    MailState, Replacement, Result, Status, ThreadId, Turn,
 };
 use crate::store::ThreadRecord;
 
@@ -63,13 +63,22 @@ pub(super) fn interruption(child: &ThreadRecord, parent: &AgentPath, answer: &st
     note(parent, text)
 }
 
+/// What a child's turn did to the workspace.
+#[derive(Default)]
+pub(super) struct Work {
+    pub files: Vec<String>,
+    /// The open ones that it has a part in.
+    pub conflicts: Vec<Conflict>,
+    /// Those of others' lines that it had not seen.
+    pub replacements: Vec<Replacement>,
+}
+
 /// The result of `child`'s turn, which has its final status.
 pub(super) fn result(
     child: &ThreadRecord,
     parent: &AgentPath,
     answer: &str,
-    files: &[String],
-    conflicts: &[Conflict],
+    Work { files, conflicts, replacements }: &Work,
     wakes: bool,
 ) -> Item {
     let mut text = format!("Status: {}", child.state.status.as_str());
@@ -81,6 +90,9 @@ pub(super) fn result(
     }
     if files.len() > MAX_FILES_IN_RESULT {
         let _ = write!(text, " and {} more", files.len() - MAX_FILES_IN_RESULT);
+    }
+    for summary in Replacement::summaries(replacements).iter().take(MAX_FILES_IN_RESULT) {
+        let _ = write!(text, "\n{summary}, unread");
     }
     for conflict in conflicts {
         let _ =

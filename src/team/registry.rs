@@ -148,7 +148,7 @@ impl Registry {
             if let Some(parent) = record.parent {
                 let parent = registry.get_mut(parent)?;
                 let mail = if was_closed {
-                    result(&record, parent.path(), "", &[], &[], false)
+                    result(&record, parent.path(), "", &Default::default(), false)
                 } else {
                     interruption(&record, parent.path(), "")
                 };

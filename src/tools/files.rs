@@ -80,7 +80,7 @@ pub(super) fn tools() -> Vec<Arc<dyn Tool>> {
 
 async fn write(edits: Vec<FileEdit>, call: Call) -> Result<String> {
     edits.iter().for_each(|edit| call.visit(edit.move_to.as_ref().unwrap_or(&edit.path)));
-    call.workspace().queue(move |workspace| workspace.write(&call.actor, &edits)).await
+    call.workspace().queue(move |workspace| workspace.edits.write(&call.actor, &edits)).await
 }
 
 async fn read(ReadFile { path, offset, limit }: ReadFile, call: Call) -> Result<String> {
@@ -88,7 +88,7 @@ async fn read(ReadFile { path, offset, limit }: ReadFile, call: Call) -> Result<
     let (first, limit) = (offset.unwrap_or(1).saturating_sub(1), limit.unwrap_or(DEFAULT_LINES).max(1));
     call.workspace()
         .queue(move |workspace| {
-            workspace.read(&call.actor, &path, |text| {
+            workspace.edits.read(&call.actor, &path, |text| {
                 page(&text.body, first, limit).map_err(|cause| Error::file(&path, cause))
             })
         })

@@ -76,7 +76,7 @@ impl Call {
 
     /// Notes that the agent has come to a file, whose folders may have instructions for it.
     fn visit(&self, path: impl AsRef<std::path::Path>) {
-        self.turn.visited.lock().extend(self.turn.services.workspace.resolve(path));
+        self.turn.visited.lock().extend(self.turn.services.workspace.folder.resolve(path));
     }
 
     /// Waits for something outside the turn, without holding an execution slot. `None` if the turn

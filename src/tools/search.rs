@@ -88,9 +88,10 @@ fn search(Search { pattern, glob }: Search, call: &Call) -> Result<String> {
         .map_err(|cause| Error::invalid(format!("the pattern is no valid regular expression: {cause}")))?;
     let workspace: &Workspace = &call.workspace();
     let unsaved: BTreeMap<String, String> = workspace
+        .buffers
         .open_paths()
         .into_iter()
-        .filter_map(|path| Some((workspace.unsaved_text(&path)?, path)))
+        .filter_map(|path| Some((workspace.buffers.unsaved_text(&path)?, path)))
         .map(|(text, path)| (path, text))
         .collect();
     let (found, count) = (Mutex::new(BTreeMap::new()), AtomicUsize::new(0));
@@ -156,12 +157,12 @@ where
         Some(glob) => aim(workspace, glob).map(|(start, matcher)| (start, Some(matcher)))?,
         None => (String::new(), None),
     };
-    let (matcher, mut walk) = (&matcher, workspace.walk(&workspace.root().join(&start)));
+    let (matcher, mut walk) = (&matcher, workspace.folder.walk(&workspace.root().join(&start)));
     // An ignored path that the glob names is walked too, unless the walk starts in an ignored folder anyway.
-    if let Some(named) = glob.and_then(|glob| workspace.resolve(glob).ok())
+    if let Some(named) = glob.and_then(|glob| workspace.folder.resolve(glob).ok())
         && let Ok(found) = workspace.root().join(&named).metadata()
-        && workspace.is_ignored(&named, found.is_dir())
-        && !workspace.is_ignored(&start, true)
+        && workspace.folder.is_ignored(&named, found.is_dir())
+        && !workspace.folder.is_ignored(&start, true)
     {
         walk.add(workspace.root().join(named));
     }
@@ -169,7 +170,8 @@ where
         let mut visit = visitor();
         Box::new(move |entry| {
             let file = entry.ok().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file()));
-            match file.as_ref().and_then(|file| Some((workspace.relative(file.path())?, file.path()))) {
+            match file.as_ref().and_then(|file| Some((workspace.folder.relative(file.path())?, file.path())))
+            {
                 _ if call.turn.cancel.is_cancelled() => WalkState::Quit,
                 Some((path, file)) if matcher.as_ref().is_none_or(|matcher| matcher.is_match(&path)) => {
                     visit(path, file)
@@ -188,7 +190,7 @@ where
 fn aim(workspace: &Workspace, glob: &str) -> Result<(String, GlobSet)> {
     let literal = glob.split(['*', '?', '[', '{']).next().unwrap_or_default();
     let (folder, rest) = literal.rfind('/').map_or(("", glob), |end| (&glob[..=end], &glob[end + 1..]));
-    let start = workspace.resolve(folder)?;
+    let start = workspace.folder.resolve(folder)?;
     let prefix = match start.as_str() {
         _ if !glob.contains('/') => "**/".into(),
         "" => String::new(),

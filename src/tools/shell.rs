@@ -107,7 +107,7 @@ async fn clear(call: &Call, script: &Script, folder: &Path, asks_out: bool) -> R
         let value = argument.strip_prefix('-').map_or(argument.as_str(), |option| {
             option.trim_start_matches(|c: char| c.is_alphanumeric() || "-=".contains(c))
         });
-        services.workspace.resolve(folder.join(value)).is_ok()
+        services.workspace.folder.resolve(folder.join(value)).is_ok()
     };
     let is_harmless = || script.is_read_only && (is_off || script.arguments.iter().all(is_inside));
     let mut reasons = Vec::new();
@@ -140,7 +140,7 @@ async fn clear(call: &Call, script: &Script, folder: &Path, asks_out: bool) -> R
 
 /// "Always" covers the same command, in the same folder, for the same reason, in the whole tree.
 async fn ask(call: &Call, command: &str, folder: &Path, mut reason: String) -> Result<()> {
-    if let Some(folder) = call.workspace().relative(folder).filter(|folder| !folder.is_empty()) {
+    if let Some(folder) = call.workspace().folder.relative(folder).filter(|folder| !folder.is_empty()) {
         reason = format!("in {folder}, {reason}");
     }
     call.ask(&[command.trim(), &reason], command, &reason).await
@@ -156,7 +156,7 @@ async fn note_reads(call: &Call, script: Arc<Script>, folder: &Path, output: &st
     let note = move |workspace: &crate::workspace::Workspace| {
         for (path, lines) in &script.shows {
             // One that is missing, outside or not shown just stays unread.
-            let _ = workspace.read(&actor, &folder.join(path).to_string_lossy(), |text| {
+            let _ = workspace.edits.read(&actor, &folder.join(path).to_string_lossy(), |text| {
                 lines
                     .confirmed(&text.body, &output)
                     .map(|shown| ((), shown))

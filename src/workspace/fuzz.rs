@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::text::{self, Losses, Merge, Side, Text};
+use super::lines::{Mark, Origin, Weave};
+use super::text::{self, Merge, Side, Text};
+use crate::protocol::{Author, ChangeId};
 
 /// The input is three versions of a file, with a NUL between them.
 pub fn merges(input: &[u8]) {
@@ -19,7 +21,6 @@ pub fn merges(input: &[u8]) {
     let merge = Merge::new(base, current, proposed);
     assert_keeps(&merge.preferring(Side::Current), base, current);
     assert_keeps(&merge.preferring(Side::Proposed), base, proposed);
-    assert_keeps(&Losses::find(base, current, proposed).merged_back, base, proposed);
     assert_eq!(Merge::new(base, base, proposed).clean().as_deref(), Some(proposed));
 
     let everything = 0..text::lines(current).len() + 1;
@@ -28,9 +29,14 @@ pub fn merges(input: &[u8]) {
     let written = text::hunks(&now, &wanted).into_iter().flat_map(|hunk| [&now[hunk.old], &wanted[hunk.new]]);
     let seen: String = written.flatten().chain([&base]).map(|lines| format!("{lines}\n")).collect();
     assert_keeps(&seen, "", &text::after_edit(base, current, proposed));
-    text::after_command(base, current, proposed, base);
-    text::missing(base, current, proposed);
-    text::before_mend(base, current, proposed);
+    let (mut weave, texts) =
+        (Weave::committed(text::lines(base).len(), ChangeId(1)), [base, current, proposed, base]);
+    for (change, pair) in (1..).zip(texts.windows(2)) {
+        let [old, new] = [pair[0], pair[1]].map(text::lines);
+        let edit = weave.align(&old, &new, text::hunks(&old, &new));
+        weave.apply(edit, ChangeId(change), Mark { authors: vec![Author::User], origin: Origin::Generated });
+        assert_eq!(weave.live().count(), new.len());
+    }
 
     assert_eq!(text::apply_edits(current.into(), &text::minimal_edits(current, proposed)), proposed);
 }

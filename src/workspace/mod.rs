@@ -1,109 +1,66 @@
 //! The folder that agents and the user share, and the ledger of what happened in it.
 //!
-//! Every write goes through [`ledger::Ledger::commit`], and replaced bytes are stored before they are
-//! replaced. Calls here block: async code reaches them through [`Workspace::run`].
+//! `docs/architecture.md` has the order in which the modules here import each other. Calls here block: async
+//! code reaches them through [`Workspace::run`].
 
-mod blame;
+mod actor;
 mod buffers;
 mod commands;
-mod commit;
-mod conflict;
-mod disk;
-mod draft;
-mod editor;
+mod edits;
+mod files;
+mod folder;
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+mod history;
+mod judge;
 mod ledger;
-mod notice;
-mod observe;
-mod paths;
-mod prune;
-mod read;
-mod recover;
-mod refuse;
-mod report;
-mod resolve;
+mod lines;
+mod scan;
+mod seen;
+mod signals;
 mod text;
-mod undo;
 mod versions;
-mod view;
-mod watch;
-mod write;
+mod watcher;
+mod writers;
 
-use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicI64;
-use std::sync::{Arc, OnceLock};
+use std::path::Path;
+use std::sync::Arc;
 
-use dashmap::DashMap;
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-pub use commands::{AtRisk, CommandPlan, RunningCommand};
-pub use editor::{BufferEdit, Editor};
-pub use paths::WriteScope;
-pub use text::{Edit, MAX_TEXT_BYTES, PatchHunk, Text};
-pub use write::FileEdit;
-
+pub use self::actor::{Actor, WriteScope};
+pub use self::buffers::{BufferEdit, Buffers, Editor};
+pub use self::commands::{AtRisk, Commands, Pauses};
+pub use self::edits::{Edits, FileEdit};
+pub use self::files::Files;
+pub use self::folder::Folder;
+pub use self::history::History;
+pub use self::ledger::Heard;
+use self::ledger::Ledger;
+pub use self::seen::{Notice, Seen};
+pub use self::text::{Edit, MAX_TEXT_BYTES, PatchHunk, Text};
+pub use self::watcher::Watcher;
+pub use self::writers::flow::Program;
+pub use self::writers::{CommandPlan, GitUse, RunningCommand};
 use crate::config::Home;
 use crate::outbox::Outbox;
-use crate::protocol::{AgentPath, Author, Error, ErrorKind, ItemId, Result, ThreadId, Timestamp, TurnId};
+use crate::protocol::{Error, ErrorKind, Result};
 use crate::store::Store;
 
-/// How many of the agents' calls may hold a thread while they wait for the write lock.
+/// How many of the agents' calls may hold a thread while they wait for the ledger's lock.
 const MAX_QUEUED_THREADS: usize = 4;
 
+/// The workspace's parts, one for each job.
 pub struct Workspace {
-    /// Canonical.
-    root: PathBuf,
-    /// What agents may never read: the product's own folders, and the user's credentials.
-    hidden: Vec<PathBuf>,
-    /// Those of them that lie in the workspace folder. They are no part of the workspace.
-    private: Vec<PathBuf>,
-    commands: commands::Commands,
-    store: Arc<Store>,
-    outbox: Outbox,
-    opened_at: Timestamp,
-    ledger: Mutex<ledger::State>,
+    pub folder: Arc<Folder>,
+    pub buffers: Arc<Buffers>,
+    pub seen: Arc<Seen>,
+    pub files: Arc<Files>,
+    pub commands: Arc<Commands>,
+    pub edits: Edits,
+    pub history: History,
+    pub watcher: Watcher,
     queue: Semaphore,
-    /// The id of the last change announced.
-    last_change: AtomicI64,
-    buffers: buffers::Buffers,
-    editor: OnceLock<Box<dyn Editor>>,
-    watch: watch::Watch,
-    /// The turns that run in this process, with the reads of the response that each is acting on.
-    turns: DashMap<TurnId, Vec<read::Reading>>,
-}
-
-/// An agent in one tool call.
-#[derive(Clone)]
-pub struct Actor {
-    pub thread: ThreadId,
-    pub path: AgentPath,
-    pub turn: TurnId,
-    pub turn_started: Timestamp,
-    pub item: ItemId,
-    pub scope: WriteScope,
-}
-
-impl Actor {
-    pub fn author(&self) -> Author {
-        Author::Agent {
-            agent_path: self.path.clone(),
-            thread_id: self.thread,
-            turn_id: self.turn,
-            item_id: self.item,
-        }
-    }
-}
-
-/// Marks a turn as running until dropped. An outside write that drops its lines opens a conflict.
-#[must_use]
-pub struct RunningTurn<'a>(&'a Workspace, TurnId);
-
-impl Drop for RunningTurn<'_> {
-    fn drop(&mut self) {
-        self.0.turns.remove(&self.1);
-    }
 }
 
 impl Workspace {
@@ -113,44 +70,37 @@ impl Workspace {
             return Err(Error::file(folder.display(), "a workspace must be a folder"));
         }
         let store = Arc::new(Store::open(home, &root)?);
-        let real = |path: PathBuf| dunce::canonicalize(&path).unwrap_or(path);
-        let mut hidden: Vec<PathBuf> =
-            home.secrets().map(real).filter(|path| !root.starts_with(path)).collect();
-        hidden.sort();
-        hidden.dedup_by(|inner, outer| inner.starts_with(outer));
-        Ok(Arc::new(Self {
-            private: hidden.iter().filter(|path| path.starts_with(&root)).cloned().collect(),
-            hidden,
-            commands: Default::default(),
-            root,
-            last_change: store.read(|db| db.last_change())?.0.into(),
-            store,
-            outbox,
-            opened_at: Timestamp::now(),
-            ledger: Default::default(),
-            queue: Semaphore::new(MAX_QUEUED_THREADS),
-            buffers: Default::default(),
-            editor: Default::default(),
-            watch: Default::default(),
-            turns: Default::default(),
-        }))
+        let (folder, seen) = (Arc::new(Folder::new(root, home)), Arc::new(Seen::new(store.clone())));
+        let ledger = Arc::new(Ledger::new(folder.clone(), store, outbox)?);
+        let (buffers, files) = (ledger.buffers.clone(), Arc::new(Files::new(ledger, seen.clone())));
+        let (commands, history) = (Arc::new(Commands::new(files.clone())), History { files: files.clone() });
+        let edits = Edits { files: files.clone(), seen: seen.clone(), commands: commands.clone() };
+        let watcher = Watcher { files: files.clone(), commands: commands.clone(), history: history.clone() };
+        let queue = Semaphore::new(MAX_QUEUED_THREADS);
+        Ok(Arc::new(Self { folder, buffers, seen, files, commands, edits, history, watcher, queue }))
     }
 
     pub fn root(&self) -> &Path {
-        &self.root
-    }
-
-    pub fn hidden_paths(&self) -> &[PathBuf] {
-        &self.hidden
+        &self.folder.root
     }
 
     pub fn store(&self) -> &Arc<Store> {
-        &self.store
+        &self.files.ledger.store
     }
 
-    pub fn running(&self, turn: TurnId) -> RunningTurn<'_> {
-        self.turns.insert(turn, Vec::new());
-        RunningTurn(self, turn)
+    /// How far this process has announced the ledger. While that stays the same, no agent is owed a new notice.
+    pub fn heard(&self) -> Heard {
+        self.files.ledger.heard()
+    }
+
+    /// Waits until the commands that a crash cut short are checked. A turn that went on first would move the
+    /// bases they need.
+    pub async fn recovered(self: &Arc<Self>) -> Result<()> {
+        if !self.commands.has_orphans()? {
+            return Ok(());
+        }
+        self.watcher.baseline().await;
+        self.queue(|workspace| workspace.files.sync().and_then(|()| workspace.commands.check_orphans())).await
     }
 
     /// Runs `work` off the async thread. It runs to its end even if the future is dropped.
@@ -163,7 +113,7 @@ impl Workspace {
         done.map_err(|cause| ErrorKind::Internal.because(cause.to_string()))?
     }
 
-    /// [`Self::run`] for an agent's call that takes the write lock. These run one at a time anyway, and
+    /// [`Self::run`] for an agent's call that takes the ledger's lock. Few can work at once, and
     /// a thread for each that waits would keep its stack and its allocator's cache.
     pub async fn queue<T: Send + 'static>(
         self: &Arc<Self>,

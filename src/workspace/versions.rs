@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::text::{self, Merge, Side, Text};
-use crate::protocol::{Error, LineRange, Result};
-use crate::store::Blob;
+use crate::protocol::{Error, ErrorKind, LineRange, Result, Version};
+use crate::store::{Blob, Store};
 
 /// The text of a file. One that does not exist is empty.
 pub(super) fn text_of(path: &str, file: Option<&Blob>) -> Result<Text> {
@@ -73,20 +73,91 @@ pub(super) fn overlap(a: &[LineRange], b: &[LineRange]) -> bool {
     a.iter().any(|a| b.iter().any(|b| a == b || (a.start < b.end && b.start < a.end)))
 }
 
-/// The file with the changes from `base` to `wanted`, where `None` is no file. `side` wins a clash;
-/// without one a clash gives `None`.
+/// What to do where the two sides of a merge meet.
+#[derive(Clone, Copy)]
+pub(super) enum Merging {
+    /// Nobody asked for it, so it must be clean and leave the syntax whole.
+    Unasked,
+    /// The user asked for it, or it is never written. Only changes of the same lines clash.
+    Lenient,
+    /// This side wins each clash.
+    Preferring(Side),
+}
+
+/// The file with the changes from `base` to `wanted`, where `None` is no file. A clash gives `None`.
 pub(super) fn merge_files(
     path: &str,
     [base, file, wanted]: [Option<&Blob>; 3],
-    side: Option<Side>,
+    merging: Merging,
 ) -> Result<Option<Option<Blob>>> {
     if file == base || wanted == base || file == wanted {
         return Ok(Some(if file == base { wanted } else { file }.cloned()));
     }
     let (Some(_), Some(_), Some([base, file, wanted])) = (file, wanted, texts([base, file, wanted])) else {
-        return Ok(side.map(|side| if side == Side::Current { file } else { wanted }.cloned()));
+        let Merging::Preferring(side) = merging else { return Ok(None) };
+        return Ok(Some(if side == Side::Current { file } else { wanted }.cloned()));
     };
-    let merge = Merge::new(&base.body, &file.body, &wanted.body);
-    let merged = side.map_or_else(|| merge.clean(), |side| Some(merge.preferring(side)));
+    let merged = match merging {
+        Merging::Unasked => text::safe_merge(path, &base.body, &file.body, &wanted.body),
+        Merging::Lenient => Merge::lenient(&base.body, &file.body, &wanted.body).clean(),
+        Merging::Preferring(side) => Some(Merge::new(&base.body, &file.body, &wanted.body).preferring(side)),
+    };
     merged.map(|body| rewritten(path, &file, &body).map(Some)).transpose()
+}
+
+/// Whether `file` has all the changes from `base` to `wanted`.
+pub(super) fn has_changes([base, file, wanted]: [Option<&Blob>; 3]) -> bool {
+    let has_lines =
+        |[base, file, wanted]: [Text; 3]| Merge::lenient(&base.body, &file.body, &wanted.body).adds_nothing();
+    file == wanted
+        || (file.is_some() && wanted.is_some() && texts([base, file, wanted]).is_some_and(has_lines))
+}
+
+/// A version as lines that each end in `\n`. One that is no text, or was not kept, is a single line that
+/// stands for all its bytes.
+#[derive(Clone, Default)]
+pub(super) struct Content {
+    pub version: Option<Version>,
+    pub blob: Option<Blob>,
+    pub is_text: bool,
+    pub body: String,
+}
+
+impl Content {
+    pub fn of(blob: Option<Blob>) -> Self {
+        Self::new(blob.as_ref().map(|blob| blob.version), blob)
+    }
+
+    pub fn new(version: Option<Version>, blob: Option<Blob>) -> Self {
+        let text = text_of("", blob.as_ref()).ok().filter(|_| version.is_none() || blob.is_some());
+        let is_text = text.is_some();
+        let mut body = text.map_or_else(|| version.map(String::from).unwrap_or_default(), |text| text.body);
+        if !body.is_empty() && !body.ends_with('\n') {
+            body.push('\n');
+        }
+        Self { version, blob, is_text, body }
+    }
+
+    pub fn load(store: &Store, version: Option<Version>) -> Result<Self> {
+        match store.content(version) {
+            Err(cause) if cause.kind == ErrorKind::NotFound => Ok(Self::new(version, None)),
+            blob => Ok(Self::new(version, blob?)),
+        }
+    }
+
+    pub fn lines(&self) -> Vec<&str> {
+        text::lines(&self.body)
+    }
+
+    /// Whether the two differ at most in line ends, which git may convert.
+    pub fn is_same(&self, other: &Self) -> bool {
+        self.version.is_some() == other.version.is_some() && self.body == other.body
+    }
+
+    /// `body` in this version's encoding and line ends.
+    pub fn rewritten(&self, path: &str, body: &str) -> Result<Blob> {
+        let like = text_of(path, self.blob.as_ref())?;
+        let lacks_final_newline = !like.body.is_empty() && !like.body.ends_with('\n');
+        rewritten(path, &like, body.strip_suffix('\n').filter(|_| lacks_final_newline).unwrap_or(body))
+    }
 }

@@ -21,6 +21,8 @@ pub struct Progress {
     pub answer: Option<String>,
     /// The files that this tree changed.
     pub files: BTreeMap<String, Touched>,
+    /// The first replacement that was recorded during the run.
+    pub first_replacement: Option<ReplacementId>,
 }
 
 pub struct Touched {
@@ -40,7 +42,14 @@ struct Activity {
 impl Progress {
     pub fn new(root: ThreadId, agents: Vec<Agent>) -> Self {
         let paths = agents.into_iter().map(|agent| (agent.thread_id, agent.path)).collect();
-        Self { root, paths, activities: HashMap::new(), answer: None, files: BTreeMap::new() }
+        Self {
+            root,
+            paths,
+            activities: HashMap::new(),
+            answer: None,
+            files: BTreeMap::new(),
+            first_replacement: None,
+        }
     }
 
     pub fn is_ours(&self, author: &Author) -> bool {
@@ -90,6 +99,11 @@ impl Progress {
             }
             Event::ItemCompleted { thread_id, item, .. } => (thread_id, self.completed(thread_id, item)?),
             Event::ChangeRecorded { changes } => return self.changed(changes),
+            Event::ReplacementRecorded { replacements } => {
+                self.first_replacement =
+                    self.first_replacement.or(replacements.first().map(|first| first.id));
+                return None;
+            }
             Event::ConflictOpened { conflict } => return Some(conflicts::line(&conflict)),
             Event::ConflictResolved { conflict } => {
                 return Some(paint(GREEN, format!("conflict {} is resolved", conflict.id)));

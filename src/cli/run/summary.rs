@@ -1,4 +1,4 @@
-//! How a run ended: its files, conflicts and tokens, and its exit code.
+//! How a run ended: its files, replacements, conflicts and tokens, and its exit code.
 
 use std::process::ExitCode;
 
@@ -7,7 +7,8 @@ use super::progress::Progress;
 use crate::cli::client::Client;
 use crate::cli::text::{self, BOLD, DIM, GREEN, RED, YELLOW, amount, count, paint};
 use crate::cli::{changes, conflicts, tree};
-use crate::protocol::{Agent, Author, Conflict, Result, Status, ThreadId, Usage};
+use crate::protocol::method::ReplacementList;
+use crate::protocol::{Agent, Author, Conflict, Replacement, Result, Status, ThreadId, Usage};
 
 const CONFLICTS_LEFT: u8 = 3;
 const LISTED_FILES: usize = 20;
@@ -18,6 +19,8 @@ pub struct Summary<'a> {
     agents: Vec<Agent>,
     /// The open conflicts that this tree is a side of.
     conflicts: Vec<Conflict>,
+    /// The open ones from this run in which an agent of this tree has a part, of lines that the writer had not seen.
+    replacements: Vec<Replacement>,
     ending: Ending,
 }
 
@@ -37,12 +40,22 @@ impl<'a> Summary<'a> {
         let agents = client.tree(root).await?;
         let mut conflicts = client.conflicts().await?;
         conflicts.retain(|conflict| conflict.authors.iter().any(|author| progress.is_ours(author)));
+        let mut replacements = Vec::new();
+        if let Some(first) = progress.first_replacement {
+            replacements =
+                client.list(usize::MAX, |page| ReplacementList { page, ..Default::default() }).await?;
+            replacements.retain(|it| {
+                it.id >= first
+                    && !it.was_seen
+                    && it.writers.iter().chain(&it.authors).any(|author| progress.is_ours(author))
+            });
+        }
         let ending = match agents.first().filter(|root| root.status != Status::Completed) {
             _ if stopped => Ending::Stopped,
             Some(root) => Ending::Failed(root.reason.as_deref().unwrap_or(root.status.as_str()).into()),
             None => Ending::Answered,
         };
-        Ok(Self { root, progress, agents, conflicts, ending })
+        Ok(Self { root, progress, agents, conflicts, replacements, ending })
     }
 
     pub fn answered(&self) -> bool {
@@ -75,7 +88,10 @@ impl<'a> Summary<'a> {
         let (files, open) =
             (count(self.progress.files.len(), "file"), count(self.conflicts.len(), "conflict"));
         lines.push(format!("{verdict}: {files} changed, {open} open"));
-        let details = self.files().into_iter().chain(self.conflicts.iter().map(conflicts::line));
+        let replaced = Replacement::summaries(&self.replacements).into_iter().take(LISTED_FILES);
+        let replaced = replaced.map(|summary| paint(YELLOW, text::spelled(&format!("{summary}, unread"))));
+        let details =
+            self.files().into_iter().chain(replaced).chain(self.conflicts.iter().map(conflicts::line));
         lines.extend(details.chain(self.unfinished()).map(|line| format!("  {line}")));
         lines.push(paint(DIM, self.tokens()));
         lines.extend(self.conflicts.first().map(conflicts::hint));

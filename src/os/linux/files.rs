@@ -1,8 +1,11 @@
-//! File leases and early writeback.
+//! File leases, early writeback, and where an open file really is.
 
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
 
 const F_SETSIG: libc::c_int = 10;
 
@@ -15,10 +18,17 @@ pub struct WriterWatch<'a> {
 impl<'a> WriterWatch<'a> {
     /// `None` if some program has the file open for writing.
     pub fn start(file: &'a File) -> Option<Self> {
+        Self::lease(file, libc::F_RDLCK)
+    }
+
+    /// Makes readers wait too. `None` if some program has the file open at all.
+    pub fn exclusive(file: &'a File) -> Option<Self> {
+        Self::lease(file, libc::F_WRLCK)
+    }
+
+    fn lease(file: &'a File, kind: libc::c_int) -> Option<Self> {
         // A broken lease sends a signal. The default one would kill us; SIGURG is ignored.
-        match control(file, F_SETSIG, libc::SIGURG)
-            .and_then(|_| control(file, libc::F_SETLEASE, libc::F_RDLCK))
-        {
+        match control(file, F_SETSIG, libc::SIGURG).and_then(|_| control(file, libc::F_SETLEASE, kind)) {
             Ok(_) => Some(Self { leased: Some(file) }),
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock && !is_remote(file) => None,
             Err(_) => Some(Self { leased: None }),
@@ -37,6 +47,26 @@ impl Drop for WriterWatch<'_> {
             let _ = control(file, libc::F_SETLEASE, libc::F_UNLCK);
         }
     }
+}
+
+/// The path with no symlink in it, if something is there. It takes three calls, however long the path is.
+pub(super) fn real_path(path: &Path) -> Option<PathBuf> {
+    location(&rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok()?)
+}
+
+fn location(file: &impl AsRawFd) -> Option<PathBuf> {
+    std::fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd())).ok()
+}
+
+/// Opens a file for appending, to be handed to a confined command. That command may have put a symlink into the
+/// path meanwhile, so what was opened must prove to be a plain file at exactly this place.
+pub fn open_for_command(path: &Path) -> Option<File> {
+    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    let place = File::from(rustix::fs::open(path, flags, Mode::empty()).ok()?);
+    if location(&place)? != path || !place.metadata().ok()?.is_file() {
+        return None;
+    }
+    File::options().read(true).append(true).open(format!("/proc/self/fd/{}", place.as_raw_fd())).ok()
 }
 
 /// NFS and SMB refuse a lease that their server has not granted, whether or not anyone writes.

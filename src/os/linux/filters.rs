@@ -9,8 +9,8 @@ use seccompiler::{
     sock_filter,
 };
 
+use super::calls::{CALLS, Call, Flags, HARMLESS_FLAGS};
 use super::check;
-use super::supervisor::{CALLS, Flags, WRITE_FLAGS};
 
 const RETURN: u16 = (libc::BPF_RET | libc::BPF_K) as u16;
 const DENIED: u32 = libc::SECCOMP_RET_ERRNO | libc::EPERM as u32;
@@ -76,15 +76,15 @@ pub(super) fn denials(has_network: bool) -> io::Result<BpfProgram> {
 }
 
 pub(super) fn pauses() -> io::Result<BpfProgram> {
-    let lists = |flags| match flags {
-        Flags::Argument(index) => WRITE_FLAGS
-            .map(|flag| vec![(index as u8, SeccompCmpOp::MaskedEq(flag as u64), flag as u64)])
-            .into(),
-        Flags::None | Flags::Behind(_) => Vec::new(),
+    let lists = |call| match call {
+        Call::Open(_, Flags::Argument(index)) => {
+            vec![vec![(index as u8, SeccompCmpOp::MaskedEq(HARMLESS_FLAGS as u64), 0)]]
+        }
+        _ => Vec::new(),
     };
     let matches = CALLS
         .iter()
-        .map(|call| (call.number, lists(call.flags)))
+        .map(|&(number, call)| (number, lists(call)))
         .chain([(libc::SYS_io_uring_setup, Vec::new())]);
     // seccompiler has no action that notifies, and kills a 32-bit program, which here may just go unseen.
     let mut program = compile(matches.collect(), SeccompAction::Trap)?;

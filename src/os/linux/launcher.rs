@@ -14,7 +14,7 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use serde::{Deserialize, Serialize};
 
 use super::namespaces::{self, Namespaces};
-use super::{filters, landlock, supervisor};
+use super::{callers, filters, landlock, supervisor};
 use crate::os::Bounds;
 
 /// The first argument that makes this program a launcher.
@@ -110,12 +110,8 @@ fn kill_descendants() {
 }
 
 fn children() -> impl Iterator<Item = Pid> {
-    let this = std::process::id().to_string();
-    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |entry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-        // The name in brackets may hold anything. After it come the state and the parent.
-        let stat = std::fs::read(entry.path().join("stat")).ok()?;
-        let parent = stat.rsplit(|&byte| byte == b')').next()?.split(|&byte| byte == b' ').nth(2)?;
-        (parent == this.as_bytes()).then_some(pid)
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
+        let (child, parent) = callers::identify(entry.file_name().to_str()?.parse().ok()?)?;
+        Pid::from_raw(child.number as i32).filter(|_| parent == std::process::id())
     })
 }

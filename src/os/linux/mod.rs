@@ -1,5 +1,7 @@
 //! Linux's own features.
 
+mod callers;
+mod calls;
 mod files;
 mod filters;
 mod landlock;
@@ -9,7 +11,7 @@ mod probe;
 mod process;
 mod supervisor;
 
-pub use files::{WriterWatch, start_flush};
+pub use files::{WriterWatch, open_for_command, start_flush};
 pub use launcher::run_as_launcher;
 pub use probe::features;
 pub use process::Process;

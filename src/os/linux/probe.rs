@@ -1,7 +1,8 @@
 //! Finds out what this kernel allows, once, by launching real commands.
 
+use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, mpsc};
 
 use tokio::io::AsyncReadExt;
@@ -9,7 +10,7 @@ use tokio::io::AsyncReadExt;
 use super::landlock;
 use super::namespaces::{Held, Namespaces};
 use super::process::Process;
-use crate::os::{Bounds, Features, Launch};
+use crate::os::{Bounds, Caller, Features, Launch, PausedWrite, Supervisor};
 
 static PROBED: LazyLock<(Features, Option<Held>)> = LazyLock::new(probe);
 
@@ -39,8 +40,7 @@ fn probe() -> (Features, Option<Held>) {
         }
     };
     let (seen, paths) = mpsc::channel();
-    let supervised =
-        Launch { supervisor: Some(Box::new(move |write| drop(seen.send(write.path)))), ..Launch::default() };
+    let supervised = Launch { supervisor: Some(Box::new(Listener(seen))), ..Launch::default() };
     let supervision = match attempt(supervised, None) {
         Err(cause) => Err(format!("seccomp notification is taken or not allowed here ({cause})")),
         Ok(()) if paths.try_iter().any(|path| path == Path::new("/dev/null")) => Ok(()),
@@ -49,6 +49,16 @@ fn probe() -> (Features, Option<Held>) {
     let namespaces = sandbox.clone().and_then(|()| held.as_ref().map(drop).map_err(String::clone));
     tracing::info!(?sandbox, ?namespaces, ?supervision, "probed the system");
     (Features { sandbox, namespaces, supervision }, held.ok())
+}
+
+/// Passes on the paths that a command writes.
+struct Listener(mpsc::Sender<PathBuf>);
+
+impl Supervisor for Listener {
+    fn write(&mut self, _: &Caller, write: &PausedWrite) -> Option<File> {
+        write.paths().for_each(|path| drop(self.0.send(path.into())));
+        None
+    }
 }
 
 fn attempt(launch: Launch, namespaces: Option<Namespaces>) -> io::Result<()> {

@@ -38,11 +38,11 @@ impl Process {
             .args([LAUNCH, &serde_json::to_string(&plan)?, &launch.script])
             .stderr(OwnedFd::from(theirs));
         let mut launcher = command.spawn()?;
-        if let Some(on_write) = launch.supervisor {
+        if let (Some(mut supervisor), Some(number)) = (launch.supervisor, launcher.id()) {
             let socket = control.try_clone()?;
             // Not in the runtime's pool, which is bounded: jobs would fill it and stall all file work.
             let thread = std::thread::Builder::new().name("supervisor".into());
-            thread.spawn(move || supervisor::supervise(&socket, on_write))?;
+            thread.spawn(move || supervisor::supervise(&socket, number, &mut *supervisor))?;
         }
         let pipes = Pipes {
             input: launcher.stdin.take(),

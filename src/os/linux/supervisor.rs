@@ -1,13 +1,12 @@
-//! Hears of each call by which a command may change a file, before the call is made.
+//! Hears of each call by which a command may read or change a file, before the call is made.
 //!
 //! It records and never refuses, and it is no security boundary: a program can change a path after
 //! it has been read here.
 
-use std::ffi::OsStr;
+use std::fs::File;
 use std::io::{self, IoSlice, IoSliceMut};
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
@@ -17,58 +16,11 @@ use rustix::net::{
     SendFlags, recvmsg, sendmsg,
 };
 
+use super::callers::Callers;
+use super::calls::{Arguments, CALLS, Call, HARMLESS_FLAGS};
 use super::check;
-use crate::os::{PausedWrite, Supervisor};
-
-pub(super) const WRITE_FLAGS: [libc::c_int; 4] = [libc::O_WRONLY, libc::O_RDWR, libc::O_CREAT, libc::O_TRUNC];
-
-pub(super) struct Call {
-    pub number: i64,
-    /// For each path: the argument that holds its folder, if any, and the one that holds it.
-    paths: &'static [(Option<usize>, usize)],
-    follows_symlink: bool,
-    pub flags: Flags,
-}
-
-/// Where a call has the flags that say whether it writes.
-#[derive(Clone, Copy)]
-pub(super) enum Flags {
-    None,
-    Argument(usize),
-    /// First in the struct that this argument points to.
-    Behind(usize),
-}
-
-const fn opens(number: i64, paths: &'static [(Option<usize>, usize)], flags: Flags) -> Call {
-    Call { number, paths, follows_symlink: true, flags }
-}
-
-const fn names(number: i64, paths: &'static [(Option<usize>, usize)]) -> Call {
-    Call { number, paths, follows_symlink: false, flags: Flags::None }
-}
-
-pub(super) const CALLS: &[Call] = &[
-    opens(libc::SYS_openat, &[(Some(0), 1)], Flags::Argument(2)),
-    opens(libc::SYS_openat2, &[(Some(0), 1)], Flags::Behind(2)),
-    opens(libc::SYS_truncate, &[(None, 0)], Flags::None),
-    names(libc::SYS_unlinkat, &[(Some(0), 1)]),
-    names(libc::SYS_linkat, &[(Some(2), 3)]),
-    names(libc::SYS_renameat2, &[(Some(0), 1), (Some(2), 3)]),
-    #[cfg(target_arch = "aarch64")]
-    names(38, &[(Some(0), 1), (Some(2), 3)]), // renameat, which libc does not name here
-    #[cfg(target_arch = "x86_64")]
-    names(libc::SYS_renameat, &[(Some(0), 1), (Some(2), 3)]),
-    #[cfg(target_arch = "x86_64")]
-    names(libc::SYS_rename, &[(None, 0), (None, 1)]),
-    #[cfg(target_arch = "x86_64")]
-    names(libc::SYS_unlink, &[(None, 0)]),
-    #[cfg(target_arch = "x86_64")]
-    names(libc::SYS_link, &[(None, 1)]),
-    #[cfg(target_arch = "x86_64")]
-    opens(libc::SYS_open, &[(None, 0)], Flags::Argument(1)),
-    #[cfg(target_arch = "x86_64")]
-    opens(libc::SYS_creat, &[(None, 0)], Flags::None),
-];
+use super::files::real_path;
+use crate::os::{OpenMode, PausedWrite, Supervisor};
 
 /// Runs in the command's process, just before it becomes bash.
 pub(super) fn hand_over(listener: OwnedFd, server: &UnixStream) -> io::Result<()> {
@@ -93,10 +45,10 @@ fn take_over(launcher: &UnixStream) -> Option<OwnedFd> {
 }
 
 /// Returns when the last process of the command is gone.
-pub(super) fn supervise(launcher: &UnixStream, mut on_write: Supervisor) {
+pub(super) fn supervise(launcher: &UnixStream, launcher_number: u32, supervisor: &mut dyn Supervisor) {
     const SYNC_WAKE_UP: u64 = 1;
     let Some(listener) = take_over(launcher) else { return };
-    let raw = listener.as_raw_fd();
+    let (raw, mut callers) = (listener.as_raw_fd(), Callers::new(launcher_number));
     // SAFETY: the call takes a plain integer. It asks for a direct switch between command and supervisor.
     unsafe { libc::ioctl(raw, libc::SECCOMP_IOCTL_NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
     loop {
@@ -118,8 +70,15 @@ pub(super) fn supervise(launcher: &UnixStream, mut on_write: Supervisor) {
             error: 0,
             flags: libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
         };
-        match CALLS.iter().find(|call| call.number == i64::from(paused.data.nr)) {
-            Some(call) => writes(call, paused.pid, paused.data.args).for_each(&mut on_write),
+        let arguments = Arguments { thread: paused.pid, values: paused.data.args };
+        match CALLS.iter().find(|(number, _)| *number == i64::from(paused.data.nr)) {
+            Some(&(_, call)) => {
+                if let Some(file) = hear(call, &arguments, &mut callers, supervisor)
+                    && answer_with(&listener, paused.id, &file).is_ok()
+                {
+                    continue;
+                }
+            }
             // Writes through io_uring would go unseen, so programs are told that there is none.
             None => (reply.error, reply.flags) = (-libc::ENOSYS, 0),
         }
@@ -128,56 +87,67 @@ pub(super) fn supervise(launcher: &UnixStream, mut on_write: Supervisor) {
     }
 }
 
-fn writes(call: &'static Call, pid: u32, arguments: [u64; 6]) -> impl Iterator<Item = PausedWrite> {
-    let may_write = match call.flags {
-        Flags::Behind(index) => {
-            let mut flags = [0; 8];
-            read_memory(pid, arguments[index], &mut flags);
-            WRITE_FLAGS.iter().any(|&flag| u64::from_ne_bytes(flags) & flag as u64 != 0)
-        }
-        _ => true,
+/// Ends a paused open with a descriptor of `file` as its result.
+fn answer_with(listener: &OwnedFd, call: u64, file: &File) -> io::Result<i64> {
+    let flags = libc::SECCOMP_ADDFD_FLAG_SEND as u32;
+    let added = libc::seccomp_notif_addfd {
+        id: call,
+        flags,
+        srcfd: file.as_raw_fd() as u32,
+        newfd: 0,
+        newfd_flags: 0,
     };
-    call.paths.iter().filter(move |_| may_write).filter_map(move |&(folder, name)| {
-        let path = read_path(
-            pid,
-            folder.map_or(libc::AT_FDCWD, |folder| arguments[folder] as i32),
-            arguments[name],
-        )?;
-        let followed = call.follows_symlink.then(|| path.canonicalize().ok()).flatten();
-        let path = followed.or_else(|| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?)))?;
-        Some(PausedWrite {
-            path,
-            by_git: std::fs::read(format!("/proc/{pid}/comm")).is_ok_and(|name| name == b"git\n"),
-        })
+    // SAFETY: the call reads one `seccomp_notif_addfd`.
+    check(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &added) })
+}
+
+/// Returns the file that is to be the call's result, if the supervisor has opened it.
+fn hear(
+    call: Call,
+    arguments: &Arguments,
+    callers: &mut Callers,
+    supervisor: &mut dyn Supervisor,
+) -> Option<File> {
+    let name = |path| entry(&arguments.path(path)?);
+    let file = |path| arguments.path(path).and_then(|path| real_path(&path).or_else(|| entry(&path)));
+    let write = match call {
+        Call::Execute => {
+            callers.starts_program(arguments.thread, supervisor);
+            return None;
+        }
+        Call::Open(path, flags) => {
+            let flags = Some(arguments.flags(flags)).filter(|flags| flags & HARMLESS_FLAGS == 0)?;
+            let Some(mode) = write_mode(flags) else {
+                let path = real_path(&arguments.path(path).filter(|path| supervisor.follows(path))?)?;
+                let caller = callers.of(arguments.thread, supervisor)?;
+                supervisor.read(caller, &path);
+                return None;
+            };
+            PausedWrite::Open { path: file(path)?, mode }
+        }
+        Call::Truncate(path) => PausedWrite::Open { path: file(path)?, mode: OpenMode::Overwrite },
+        Call::Link(path) => PausedWrite::Open { path: name(path)?, mode: OpenMode::Overwrite },
+        Call::Remove(path) => PausedWrite::Remove(name(path)?),
+        Call::Rename(from, to) => PausedWrite::Rename { from: name(from)?, to: name(to)? },
+    };
+    let caller = callers.of(arguments.thread, supervisor)?;
+    supervisor.write(caller, &write)
+}
+
+/// `None` for an open that only reads.
+fn write_mode(flags: libc::c_int) -> Option<OpenMode> {
+    const REDIRECT: libc::c_int = libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC;
+    Some(match flags & libc::O_ACCMODE {
+        _ if flags & !libc::O_LARGEFILE == REDIRECT => OpenMode::Replace,
+        _ if flags & libc::O_TRUNC != 0 => OpenMode::Overwrite,
+        libc::O_RDONLY if flags & libc::O_CREAT == 0 => return None,
+        libc::O_WRONLY if flags & libc::O_APPEND != 0 => OpenMode::Append,
+        libc::O_WRONLY => OpenMode::Overwrite,
+        _ => OpenMode::Update,
     })
 }
 
-fn read_path(pid: u32, folder: i32, address: u64) -> Option<PathBuf> {
-    let mut bytes = [0; libc::PATH_MAX as usize];
-    let count = read_memory(pid, address, &mut bytes);
-    let path = Path::new(OsStr::from_bytes(&bytes[..memchr::memchr(0, &bytes[..count])?]));
-    // These name the command's own descriptors, which here would be ours.
-    if ["/proc", "/dev/fd", "/dev/stdin", "/dev/stdout", "/dev/stderr"]
-        .iter()
-        .any(|special| path.starts_with(special))
-    {
-        return None;
-    }
-    if path.is_absolute() {
-        return Some(path.into());
-    }
-    let folder = if folder == libc::AT_FDCWD {
-        format!("/proc/{pid}/cwd")
-    } else {
-        format!("/proc/{pid}/fd/{folder}")
-    };
-    Some(std::fs::read_link(folder).ok()?.join(path))
-}
-
-/// Returns how much could be read, which is less where the memory ends.
-fn read_memory(pid: u32, address: u64, bytes: &mut [u8]) -> usize {
-    let local = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-    let remote = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
-    // SAFETY: the kernel writes no more than `bytes` holds, and checks the other process's address itself.
-    usize::try_from(unsafe { libc::process_vm_readv(pid as i32, &local, 1, &remote, 1, 0) }).unwrap_or(0)
+/// The path with no symlink among its folders. Its last name is not followed, and need not exist.
+fn entry(path: &Path) -> Option<PathBuf> {
+    Some(real_path(path.parent()?)?.join(path.file_name()?))
 }

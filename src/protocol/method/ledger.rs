@@ -1,4 +1,4 @@
-//! The `change/*`, `conflict/*` and `buffer/*` methods.
+//! The `change/*`, `replacement/*`, `conflict/*` and `buffer/*` methods.
 
 use crate::protocol::*;
 
@@ -40,6 +40,16 @@ wire! {
         pub max_age_days: Option<u32>,
         /// 2 GiB by default.
         pub max_bytes: Option<u64>,
+    }
+
+    /// Lists the open replacements, newest first.
+    #[derive(Default)]
+    pub struct ReplacementList {
+        pub path: Option<String>,
+        /// Only those that this agent made, or whose lines are its own.
+        pub thread_id: Option<ThreadId>,
+        #[serde(flatten)]
+        pub page: PageParams,
     }
 
     /// Lists the open conflicts, oldest first.

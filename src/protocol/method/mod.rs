@@ -48,6 +48,7 @@ macro_rules! client_methods {
             "change/undo": ChangeUndo => Changes,
             "change/restore": ChangeRestore => Changes,
             "change/prune": ChangePrune => Pruned,
+            "replacement/list": ReplacementList => Page<Replacement>,
             "conflict/list": ConflictList => Page<Conflict>,
             "conflict/resolve": ConflictResolve => Changes,
             "approval/list": ApprovalList => Page<Approval>,

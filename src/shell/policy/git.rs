@@ -3,6 +3,9 @@
 use super::{Certainty, Word};
 
 const EVERYTHING: &str = ":/";
+/// These write files, and discard nothing by that.
+pub(super) const WRITERS: [&str; 9] =
+    ["am", "apply", "cherry-pick", "merge", "mv", "pull", "rebase", "revert", "rm"];
 
 /// What one git command discards.
 #[derive(Debug, PartialEq)]
@@ -13,15 +16,21 @@ pub struct Discard {
     pub pathspecs: Vec<String>,
 }
 
-/// `arguments` follow the word `git`. With `is_elsewhere`, paths are not relative to the workdir.
-pub(super) fn discard(mut arguments: &[Word], mut is_elsewhere: bool) -> Option<Discard> {
+/// The subcommand among the `arguments` that follow the word `git`, and what follows it.
+pub(super) fn subcommand(mut arguments: &[Word]) -> Option<(&Word, &[Word])> {
     while let [option, rest @ ..] = arguments
         && option.text.starts_with('-')
     {
-        is_elsewhere |= option.text == "-C";
         arguments = rest.get(usize::from(matches!(option.text.as_str(), "-C" | "-c"))..)?;
     }
-    let (command, arguments) = arguments.split_first()?;
+    arguments.split_first()
+}
+
+/// `all` follow the word `git`. With `is_elsewhere`, paths are not relative to the workdir.
+pub(super) fn discard(all: &[Word], is_elsewhere: bool) -> Option<Discard> {
+    let (command, arguments) = subcommand(all)?;
+    let is_elsewhere =
+        is_elsewhere || all[..all.len() - arguments.len()].iter().any(|option| option.text == "-C");
     let separator = arguments.iter().position(|word| word.text == "--");
     let options = || {
         arguments[..separator.unwrap_or(arguments.len())]

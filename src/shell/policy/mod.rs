@@ -8,6 +8,8 @@ use tree_sitter::{Node, Parser};
 pub use git::Discard;
 pub use programs::ShownLines;
 
+use crate::workspace::{GitUse, Program};
+
 /// A script is known to be read-only only if it has no other kind of node.
 const PLAIN_NODES: [&str; 22] = [
     "program",
@@ -47,6 +49,9 @@ pub struct Script {
     /// The files that it prints plainly.
     pub shows: Vec<(String, ShownLines)>,
     pub discards: Vec<Discard>,
+    pub git: GitUse,
+    /// The files that it fills with `>` from a program that writes from start to end.
+    pub streamed: Vec<String>,
     /// It runs a setuid program, which would fail under supervision.
     pub elevates: bool,
 }
@@ -85,7 +90,8 @@ impl Script {
             match node.kind() {
                 "file_redirect" => {
                     script.is_read_only &=
-                        HARMLESS_REDIRECTS.contains(&source().replace("> /", ">/").as_str())
+                        HARMLESS_REDIRECTS.contains(&source().replace("> /", ">/").as_str());
+                    script.streamed.extend(streamed_file(node, &text));
                 }
                 "command" => {
                     let arguments: Vec<Node> =
@@ -118,9 +124,52 @@ impl Script {
         let git = words.iter().position(|word| word.text.rsplit('/').next() == Some("git"));
         if let Some(git) = git.filter(|&at| at == 0 || WRAPPERS.contains(&name) || ELEVATORS.contains(&name))
         {
-            self.discards.extend(git::discard(&words[git + 1..], *has_moved || name == "xargs"));
+            let arguments = &words[git + 1..];
+            self.discards.extend(git::discard(arguments, *has_moved || name == "xargs"));
+            let writes = git::subcommand(arguments)
+                .is_some_and(|(command, _)| git::WRITERS.contains(&command.text.as_str()));
+            self.git = match self.git {
+                _ if !self.discards.is_empty() => GitUse::Discards,
+                _ if writes => GitUse::Writes,
+                unchanged => unchanged,
+            };
         }
     }
+}
+
+/// What a running program is, by its name and arguments.
+pub fn git_program(arguments: &[String]) -> Program {
+    let Some(("git", arguments)) =
+        arguments.split_first().map(|(name, rest)| (name.rsplit('/').next().unwrap_or(name), rest))
+    else {
+        return Program::Other;
+    };
+    let words = Vec::from_iter(
+        arguments.iter().map(|text| Word { text: text.clone(), certainty: Certainty::Literal }),
+    );
+    match git::subcommand(&words).map(|(command, _)| command.text.as_str()) {
+        Some("apply") => Program::Other,
+        // With a branch's name and no force, these refuse to touch uncommitted work, so any that they drop is discarded.
+        Some("checkout" | "checkout-index" | "read-tree") => Program::GitDiscard,
+        _ if git::discard(&words, false).is_some() => Program::GitDiscard,
+        _ => Program::Git,
+    }
+}
+
+/// The target of a `>` that takes the output of `cat`, `echo` or `printf`.
+fn streamed_file(redirect: Node, source: &str) -> Option<String> {
+    let statement = std::iter::successors(redirect.parent(), Node::parent)
+        .take(2)
+        .find(|node| node.kind() == "redirected_statement")?;
+    let mut command = statement.child_by_field_name("body")?;
+    while matches!(command.kind(), "list" | "pipeline") {
+        command = command.named_children(&mut command.walk()).last()?;
+    }
+    let target = word(redirect.child_by_field_name("destination")?, source);
+    let is_streamed =
+        matches!(word(command.child_by_field_name("name")?, source).text.as_str(), "cat" | "echo" | "printf");
+    (is_streamed && redirect.child(0)?.kind() == ">" && target.certainty == Certainty::Literal)
+        .then_some(target.text)
 }
 
 fn word(node: Node, source: &str) -> Word {

@@ -35,16 +35,16 @@ impl Target {
         let connection = cancel.run_until_cancelled(server.connect()).await.ok_or_else(not_run)??;
         let mut writes = None;
         if !self.only_reads && connection.is_local {
-            cancel.run_until_cancelled(workspace.baseline()).await.ok_or_else(not_run)?;
+            cancel.run_until_cancelled(workspace.watcher.baseline()).await.ok_or_else(not_run)?;
             let plan = CommandPlan {
                 actor: call.actor.clone(),
                 is_supervised: false,
                 is_background: false,
                 discardable: Default::default(),
-                runs_git_discard: false,
-                text: json!(arguments).to_string(),
+                git: Default::default(),
+                text: Vec::from_iter(arguments.values().flat_map(strings)).join("\n"),
             };
-            writes = Some(workspace.queue(|workspace| workspace.begin_command(plan)).await?);
+            writes = Some(workspace.queue(|workspace| workspace.commands.begin(plan)).await?);
         }
         let request = CallToolRequestParams::new(self.tool).with_arguments(arguments);
         let outcome = match cancel.run_until_cancelled(connection.call(request)).await {
@@ -57,10 +57,20 @@ impl Target {
                 .because("the turn was interrupted, and the call was cancelled; it may have had effects")),
         };
         let Some(writes) = writes else { return outcome };
-        let checked = workspace.queue(move |workspace| workspace.end_command(&writes)).await;
+        let checked = workspace.queue(move |workspace| workspace.commands.end(&writes)).await;
         let notes = checked.unwrap_or_else(|error| vec![format!("Its writes could not be checked: {error}")]);
         let noted = |text: String| notes.iter().fold(text, |text, note| format!("{text}\n[{note}]"));
         outcome.map(noted).map_err(|error| error.kind.because(noted(error.message)))
+    }
+}
+
+/// The strings in an argument. A line that stands in one of them is typed.
+fn strings(value: &serde_json::Value) -> Vec<&str> {
+    match value {
+        serde_json::Value::String(text) => vec![text],
+        serde_json::Value::Array(items) => items.iter().flat_map(strings).collect(),
+        serde_json::Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
     }
 }
 

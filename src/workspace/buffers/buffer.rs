@@ -8,11 +8,11 @@ use std::collections::VecDeque;
 
 use gen_lsp_types::Range;
 
-use super::{Saved, Unsaved};
+use super::editor::Unsaved;
 use crate::protocol::{Timestamp, Version};
 use crate::store::Blob;
-use crate::workspace::disk;
-use crate::workspace::text::{self, Merge, Text, to_lf};
+use crate::workspace::folder::disk;
+use crate::workspace::text::{self, Text, to_lf};
 
 /// How many later versions of the disk a buffer is compared with, to see that it was reloaded.
 const MAX_AHEAD: usize = 4;
@@ -46,6 +46,18 @@ pub(super) struct Buffer {
     pub was_discarded: bool,
     /// How many saves the editor has reported.
     pub saves: u64,
+    /// The last version that an edit gave it.
+    pub took: Option<Version>,
+    /// Whether an edit is on its way to the editor, and not yet in the ledger.
+    pub is_being_edited: bool,
+}
+
+/// The editor saved the file.
+pub struct Saved {
+    /// The version that its buffer had started from.
+    pub had: Option<Blob>,
+    /// The last version that an edit gave the buffer.
+    pub took: Option<Version>,
 }
 
 pub(super) fn decode(file: Option<&Blob>) -> Option<Text> {
@@ -107,6 +119,8 @@ impl Buffer {
             recent: VecDeque::new(),
             was_discarded: false,
             saves: 0,
+            took: None,
+            is_being_edited: false,
         }
     }
 
@@ -147,11 +161,12 @@ impl Buffer {
         }
         let was_typed_first = self.synced.as_ref() != disk && Some(self.text_at) < changed_at;
         self.sync(disk);
-        (disk.is_some() && (was_told || was_typed_first)).then_some(Saved { had: self.had.clone() })
+        (disk.is_some() && (was_told || was_typed_first))
+            .then_some(Saved { had: self.had.clone(), took: self.took })
     }
 
     /// `None` if it has no typing that the disk lacks.
-    pub fn unsaved(&mut self, disk: Option<&Blob>) -> Option<Unsaved> {
+    pub fn unsaved(&mut self, path: &str, disk: Option<&Blob>) -> Option<Unsaved> {
         self.see(disk);
         if shows(&self.text, disk) {
             self.sync(disk);
@@ -167,7 +182,7 @@ impl Buffer {
         let merged = if self.is_guessed || self.synced.as_ref() == disk {
             None
         } else {
-            Merge::new(&synced.body, &typed, &now.body).clean()
+            text::safe_merge(path, &synced.body, &typed, &now.body)
         };
         let (body, includes) = match merged.filter(|_| disk.is_some()) {
             Some(merged) => (merged, disk.cloned()),
@@ -180,6 +195,7 @@ impl Buffer {
             text: self.text.clone(),
             with_disk,
             includes,
+            took: self.took,
         })
     }
 

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 
 use super::buffer::decode;
 use crate::protocol::{Author, Cause, Change, Result, Version};
-use crate::store::{Blob, Db};
-use crate::workspace::text::Losses;
+use crate::store::{Blob, Db, Store};
+use crate::workspace::text::Merge;
 
 /// How many earlier versions of the file are looked into, and how many bytes of them.
 const MAX_VERSIONS: usize = 64;
@@ -47,7 +47,7 @@ fn telling_lines(text: &str) -> HashSet<&str> {
 /// The version that a buffer with the text `typed` began from, or `disk` if it lacks nothing that came since.
 /// The search stops at a change that it is known to have `reached`. The ledger has the editor's saves as `saver`'s.
 pub(super) fn guess(
-    db: &Db,
+    store: &Store,
     path: &str,
     typed: &str,
     disk: &Blob,
@@ -57,8 +57,8 @@ pub(super) fn guess(
     let Some(now) = decode(Some(disk)) else { return Ok(Some(disk.clone())) };
     let lines = telling_lines(typed);
     let (mut closest, mut best, mut bytes) = (None, Likeness::of(&now.body, &lines), 0);
-    for Earlier { version, was_saved_over } in earlier_versions(db, path, saver, reached)? {
-        let Ok(file) = db.content(version) else { continue };
+    for Earlier { version, was_saved_over } in store.read(|db| earlier_versions(db, path, saver, reached))? {
+        let Ok(file) = store.content(version) else { continue };
         bytes += file.as_ref().map_or(0, |blob| blob.bytes.len());
         if bytes > MAX_BYTES {
             break;
@@ -69,7 +69,7 @@ pub(super) fn guess(
             (closest, best) = (Some((file, text.body)), likeness);
         }
     }
-    closest.take_if(|(_, body)| Losses::of_typed(body, &now.body, typed).restored == typed);
+    closest.take_if(|(_, body)| Merge::lenient(body, typed, &now.body).adds_nothing());
     Ok(closest.map_or(Some(disk.clone()), |(file, _)| file))
 }
 

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::git::{self, Commits, Start};
-use super::uncommitted::{Survey, Uncommitted};
-use crate::protocol::{Author, ChangeId, Result, Version};
+use super::Commands;
+use crate::protocol::{Author, Result, Version};
 use crate::repository::work_tree;
-use crate::workspace::{Actor, Workspace, disk};
+use crate::workspace::actor::Actor;
+use crate::workspace::folder::disk;
+use crate::workspace::versions::Content;
 
 const MAX_NAMED_FILES: usize = 20;
 
@@ -43,7 +44,7 @@ fn listed(files: impl ExactSizeIterator<Item = String>) -> Option<String> {
     named.reduce(|list, next| format!("{list}, {next}"))
 }
 
-impl Workspace {
+impl Commands {
     /// `changed` and `ignored` are files as `git status` names them when it is run in `folder`.
     pub fn work_at_risk(
         &self,
@@ -52,23 +53,28 @@ impl Workspace {
         changed: &[String],
         ignored: Vec<String>,
     ) -> Result<AtRisk> {
-        self.sync()?;
-        let mut at_risk = BTreeMap::new();
         let Some(top) = work_tree(folder) else { return Ok(AtRisk::default()) };
-        let mut survey = Survey::new(self, actor.thread, Commits::since(&Start::now(&self.root)));
-        for name in changed {
-            let file = top.join(name);
-            let (Some(path), Ok(Some(on_disk))) = (self.relative(&file), disk::read(&file)) else { continue };
-            let committed = survey.commits.versions(&file).pop().flatten();
-            let Uncommitted { own, others, .. } = survey.of(&path, &[committed], ChangeId(i64::MAX))?;
-            let is_own = on_disk.blob.is_some() && git::is_same(own.as_ref(), on_disk.blob.as_ref());
-            if !is_own && !others.is_empty() {
-                let others = others
-                    .iter()
-                    .map(|author| if *author == Author::External { &Author::User } else { author });
-                at_risk.insert(path, (on_disk.version, Author::names(others, " and ")));
-            }
+        self.files.sync()?;
+        let paths = Vec::from_iter(
+            changed.iter().filter_map(|name| self.files.ledger.folder.relative(&top.join(name))),
+        );
+        self.files.judge.files(&paths)?;
+        let (mut weaves, mut files) = (self.files.judge.weaves(), BTreeMap::new());
+        for path in paths {
+            let Ok(Some(on_disk)) = disk::read(&self.files.ledger.folder.root.join(&path)) else { continue };
+            let others = weaves.discarded_authors(
+                &path,
+                &Content::new(Some(on_disk.version), on_disk.blob),
+                actor.author(),
+            )?;
+            let others =
+                others.iter().map(|author| if *author == Author::External { &Author::User } else { author });
+            files.extend(
+                Some(Author::names(others, " and "))
+                    .filter(|names| !names.is_empty())
+                    .map(|names| (path, (on_disk.version, names))),
+            );
         }
-        Ok(AtRisk { files: at_risk, ignored })
+        Ok(AtRisk { files, ignored })
     }
 }

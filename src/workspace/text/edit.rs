@@ -1,6 +1,6 @@
 //! The edits that tools ask for, applied to text.
 
-use super::to_lf;
+use super::encoding::{MAX_TEXT_BYTES, to_lf};
 use super::words::is_name;
 
 const SEVERAL_PLACES: &str = "a hunk matches several places: read the file again";
@@ -88,7 +88,7 @@ fn replace(body: &str, old: &str, new: &str, all: bool) -> Result<String, String
             "old_text matches {} places: add the lines around it to make it unique, or set replace_all",
             count.max(2)
         ))
-    } else if count.saturating_mul(new.len()) > 4 * super::MAX_TEXT_BYTES {
+    } else if count.saturating_mul(new.len()) > 4 * MAX_TEXT_BYTES {
         Err("the result would be too large".into())
     } else {
         Ok(body.replace(old, new))

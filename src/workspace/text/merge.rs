@@ -1,15 +1,16 @@
 //! Line diffs and the three-way merge.
 //!
 //! It agrees with git where git is clean, but does not double lines that both sides moved. Unlike git,
-//! it also merges edits of neighbouring lines.
+//! it also merges edits of neighbouring lines if neither can have changed what the other's lines mean.
 
 use std::collections::HashSet;
+use std::hash::Hash;
 use std::ops::Range;
 
-use gix_imara_diff::{Algorithm, Diff, InternedInput};
+use gix_imara_diff::{Algorithm, Diff, InternedInput, Interner};
 
 use super::moves::Moves;
-use super::words;
+use super::words::words;
 use crate::protocol::LineRange;
 
 /// The lines `old` became the lines `new`.
@@ -24,8 +25,9 @@ pub fn lines(text: &str) -> Vec<&str> {
 }
 
 /// In order, with at least one unchanged line between any two.
-pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
-    let mut input = InternedInput::default();
+pub fn hunks<T: Copy + Eq + Hash>(old: &[T], new: &[T]) -> Vec<Hunk> {
+    let mut input =
+        InternedInput { before: Vec::new(), after: Vec::new(), interner: Interner::new(old.len()) };
     input.update_before(old.iter().copied());
     input.update_after(new.iter().copied());
     let mut diff = Diff::compute(Algorithm::Myers, &input);
@@ -33,6 +35,17 @@ pub fn hunks(old: &[&str], new: &[&str]) -> Vec<Hunk> {
     diff.postprocess_no_heuristic(&input);
     let widen = |lines: Range<u32>| lines.start as usize..lines.end as usize;
     diff.hunks().map(|hunk| Hunk { old: widen(hunk.before), new: widen(hunk.after) }).collect()
+}
+
+/// For each of `new`, the index of the one of `old` that it still is.
+pub fn aligned<T: Copy + Eq + Hash>(old: &[T], new: &[T]) -> Vec<Option<usize>> {
+    let (mut sources, mut next) = (Vec::with_capacity(new.len()), 0);
+    for hunk in hunks(old, new) {
+        sources.extend((next..hunk.old.start).map(Some).chain(hunk.new.map(|_| None)));
+        next = hunk.old.end;
+    }
+    sources.extend((next..old.len()).map(Some));
+    sources
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,13 +76,84 @@ struct SideHunk<'a> {
     side: Side,
     old: Range<usize>,
     new: &'a [&'a str],
+    /// Whether it may touch a hunk of the other side.
+    may_touch: bool,
 }
 
 impl<'a> Merge<'a> {
+    /// For a merge that nobody asked for. Edits that touch clash, unless both keep the file's shape.
     pub fn new(base: &'a str, current: &'a str, proposed: &'a str) -> Self {
-        let [base, current, proposed] = [base, current, proposed].map(lines);
-        let regions = regions(&base, &current, &proposed);
+        Self::with_rule([base, current, proposed], keeps_shape)
+    }
+
+    /// For a merge that the user asked for, or that is never written. Edits that touch are merged.
+    pub fn lenient(base: &'a str, current: &'a str, proposed: &'a str) -> Self {
+        Self::with_rule([base, current, proposed], |_, _| true)
+    }
+
+    fn with_rule(texts: [&'a str; 3], may_touch: TouchRule) -> Self {
+        let [base, current, proposed] = texts.map(lines);
+        let regions = regions(&base, &current, &proposed, may_touch);
         Self { base, current, proposed, regions }
+    }
+
+    /// The merge that takes back each of the `hunks` by which `old` became `new`.
+    pub fn reverting(old: &[&'a str], new: &[&'a str], hunks: &[Hunk]) -> Self {
+        let region = |Hunk { old, new }: &Hunk| Region {
+            base: new.clone(),
+            current: new.clone(),
+            proposed: old.clone(),
+            winner: Some(Side::Proposed),
+        };
+        Self {
+            base: new.into(),
+            current: new.into(),
+            proposed: old.into(),
+            regions: hunks.iter().map(region).collect(),
+        }
+    }
+
+    /// The hunks from the proposed text to the current one. Unlike a plain diff, they never take a line that
+    /// one side added for a like line that the other side added elsewhere.
+    pub fn differences(&self) -> Vec<Hunk> {
+        let mut all: Vec<Hunk> = Vec::new();
+        for Region { current, proposed, .. } in &self.regions {
+            for Hunk { old, new } in hunks(&self.proposed[proposed.clone()], &self.current[current.clone()]) {
+                let old = proposed.start + old.start..proposed.start + old.end;
+                let new = current.start + new.start..current.start + new.end;
+                match all.last_mut().filter(|last| last.old.end == old.start) {
+                    Some(last) => (last.old.end, last.new.end) = (old.end, new.end),
+                    None => all.push(Hunk { old, new }),
+                }
+            }
+        }
+        all
+    }
+
+    /// The regions that `is_wanted` picks, with the other end of each move, and whether none of them clashes.
+    pub fn select(&self, is_wanted: impl Fn(&Region) -> bool) -> (Vec<&Region>, bool) {
+        let moves = Moves::of(self);
+        let (is_selected, clashes) = (moves.tied_to(|at| is_wanted(&self.regions[at])), moves.clashes());
+        let selected = || (0..self.regions.len()).filter(|&at| is_selected[at]);
+        let is_clean = selected().all(|at| !clashes[at] && self.regions[at].winner == Some(Side::Proposed));
+        (selected().map(|at| &self.regions[at]).collect(), is_clean)
+    }
+
+    /// Whether the current text already has every proposed change in its place. A like line elsewhere is another.
+    pub fn adds_nothing(&self) -> bool {
+        let contains = |lines: &[&str], part: &[&str]| {
+            let mut rest = lines.iter();
+            part.iter().all(|line| rest.any(|other| other.trim_end() == line.trim_end()))
+        };
+        self.regions.iter().all(|region| {
+            let (current, proposed) =
+                (&self.current[region.current.clone()], &self.proposed[region.proposed.clone()]);
+            match region.winner {
+                Some(side) => side == Side::Current,
+                None if proposed.is_empty() => !contains(current, &self.base[region.base.clone()]),
+                None => contains(current, proposed),
+            }
+        })
     }
 
     /// Each region with its winner. A move that clashes at one end clashes at the other too.
@@ -123,11 +207,22 @@ pub(super) fn join(lines: Vec<&str>) -> String {
     text
 }
 
-fn regions(base: &[&str], current: &[&str], proposed: &[&str]) -> Vec<Region> {
+/// Whether a hunk with these old and new lines may touch one of the other side.
+type TouchRule = fn(&[&str], &[&str]) -> bool;
+
+/// Whether a hunk only adds lines, or replaces each line by one of the same indentation. Any other may have
+/// opened, closed or removed the block that its neighbours are in.
+fn keeps_shape(old: &[&str], new: &[&str]) -> bool {
+    let indentation = |line: &str| line.chars().take_while(|c| " \t".contains(*c)).collect::<String>();
+    old.is_empty() || old.iter().map(|line| indentation(line)).eq(new.iter().map(|line| indentation(line)))
+}
+
+fn regions(base: &[&str], current: &[&str], proposed: &[&str], may_touch: TouchRule) -> Vec<Region> {
     let mut all = Vec::new();
     for (side, text) in [(Side::Current, current), (Side::Proposed, proposed)] {
         all.extend(hunks(base, text).into_iter().map(|hunk| SideHunk {
             side,
+            may_touch: may_touch(&base[hunk.old.clone()], &text[hunk.new.clone()]),
             old: hunk.old,
             new: &text[hunk.new],
         }));
@@ -175,7 +270,8 @@ fn collide(first: &SideHunk, second: &SideHunk) -> bool {
         .filter(|line| line.contains(char::is_alphanumeric))
         .map(|line| words(line))
         .collect();
-    (first.old.is_empty() && second.old.is_empty())
+    !(first.may_touch && second.may_touch)
+        || (first.old.is_empty() && second.old.is_empty())
         || second.new.iter().any(|line| wordy.contains(&words(line)))
 }
 
@@ -196,7 +292,13 @@ mod tests {
     fn neighbouring_edits_merge() {
         assert_eq!(merged("a b c", "A b c", "a B c").unwrap(), "A B c");
         assert_eq!(merged("a b c", "a B c", "a x b y c").unwrap(), "a x B y c");
-        assert_eq!(merged("a b c", "a c", "a b C").unwrap(), "a C");
+    }
+
+    #[test]
+    fn neighbouring_edits_clash_if_one_deletes_lines_or_changes_their_indentation() {
+        assert_eq!(merged("a b c", "a c", "a b C"), None);
+        assert_eq!(merged("a b c", "a \tb c", "a b x c"), None);
+        assert_eq!(Merge::lenient("a\nb\nc\n", "a\nc\n", "a\nb\nC\n").clean().unwrap(), "a\nC\n");
     }
 
     #[test]
@@ -270,7 +372,7 @@ mod tests {
                 };
                 owners.iter().enumerate().map(line).collect()
             };
-            prop_assert_eq!(Merge::new(&text(&[]), &text(&[1]), &text(&[2])).clean(), Some(text(&[1, 2])));
+            prop_assert_eq!(Merge::lenient(&text(&[]), &text(&[1]), &text(&[2])).clean(), Some(text(&[1, 2])));
         }
     }
 }

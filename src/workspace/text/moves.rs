@@ -101,7 +101,7 @@ fn moved_lines<'a>(
 mod tests {
     use proptest::prelude::*;
 
-    use crate::workspace::text::{Losses, Merge, Side};
+    use crate::workspace::text::{Merge, Side};
 
     #[test]
     fn a_move_that_clashes_at_one_end_is_taken_or_left_whole() {
@@ -118,7 +118,7 @@ mod tests {
         let (base, moved) = ("f\na\nb\nc\nd\ne\n", "a\nb\nc\nd\ne\nf\n");
         assert_eq!(Merge::new(base, moved, "a\nb\nf\nc\nd\ne\n").clean(), None);
         assert_eq!(Merge::new(base, moved, "f\n  more\na\nb\nc\nd\ne\n").clean(), None);
-        assert_eq!(Merge::new(base, moved, "f\nA\nb\nc\nd\ne\n").clean().unwrap(), "A\nb\nc\nd\ne\nf\n");
+        assert_eq!(Merge::lenient(base, moved, "f\nA\nb\nc\nd\ne\n").clean().unwrap(), "A\nb\nc\nd\ne\nf\n");
     }
 
     /// The lines 0 to 11, after some are moved, and others replaced by or put after a line with this name.
@@ -146,8 +146,9 @@ mod tests {
         fn every_outcome_has_each_line_that_both_sides_have_once(ours in version("ours"), theirs in version("theirs")) {
             let base: String = (0..12).map(|line| format!("{line}\n")).collect();
             let merge = Merge::new(&base, &ours, &theirs);
-            let losses = [Losses::of_typed, Losses::find].map(|find| find(&base, &theirs, &ours));
-            let repairs = losses.into_iter().flat_map(|losses| [losses.merged_back, losses.restored]);
+            let repairs = (0..merge.regions.len()).map(|at| {
+                merge.taking(merge.select(|region| std::ptr::eq(region, &merge.regions[at])).0)
+            });
             let count = |text: &str, line: &str| text.lines().filter(|other| *other == line).count();
             for outcome in repairs.chain([Side::Current, Side::Proposed].map(|side| merge.preferring(side))) {
                 for line in ours.lines().filter(|line| count(&theirs, line) == 1) {

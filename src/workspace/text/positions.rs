@@ -2,7 +2,7 @@
 
 use gen_lsp_types::{Position, Range, TextEdit};
 
-use super::{hunks, lines};
+use super::merge::{Hunk, hunks, lines};
 
 /// Replaces `range` of `text`. A position past the end of its line or of the text means that end.
 pub fn apply_change(text: &mut String, range: Range, new: &str) {
@@ -21,7 +21,7 @@ pub fn minimal_edits(old: &str, new: &str) -> Vec<TextEdit> {
     let (old_lines, new_lines) = (lines(old), lines(new));
     let mut walker = Walker { text: old, offset: 0, position: Position::default() };
     let (mut line, mut line_offset) = (0, 0);
-    let edit = |hunk: super::merge::Hunk| {
+    let edit = |hunk: Hunk| {
         line_offset += old_lines[line..hunk.old.start].iter().map(|line| line.len()).sum::<usize>();
         line = hunk.old.start;
         let (from, to) = (old_lines[hunk.old].concat(), new_lines[hunk.new].concat());

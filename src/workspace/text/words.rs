@@ -21,8 +21,7 @@ pub fn words(line: &str) -> Vec<&str> {
     words
 }
 
-/// Whether two texts are the same but for blank lines and spaces at the ends of lines.
-pub fn differ_only_in_blanks(a: &str, b: &str) -> bool {
-    let [a, b] = [a, b].map(|text| text.lines().map(str::trim_end).filter(|line| !line.is_empty()));
-    a.eq(b)
+/// False for a blank line, and for one of punctuation alone. Such a line says nothing of where it came from.
+pub fn has_names(line: &str) -> bool {
+    line.contains(is_name)
 }

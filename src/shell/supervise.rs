@@ -1,0 +1,49 @@
+//! Passes a supervised command's calls on to the workspace, with what its text and its programs' names tell.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::policy::{Script, git_program};
+use crate::os::{Caller, OpenMode, PausedWrite, Supervisor};
+use crate::workspace::Pauses;
+
+pub(super) struct CommandSupervisor {
+    pub pauses: Pauses,
+    pub script: Arc<Script>,
+    /// What the sandbox keeps the command from writing inside the workspace.
+    pub protected: Vec<PathBuf>,
+    /// Is told of every path that the command may write.
+    pub witness: Option<Box<dyn Fn(&Path) + Send>>,
+}
+
+impl CommandSupervisor {
+    /// Whether the shell opens `path` for a program that is known to write it from start to end.
+    fn is_streamed(&self, caller: &Caller, path: &Path) -> bool {
+        caller.arguments.first().is_some_and(|program| program == "bash")
+            && self.script.streamed.iter().any(|target| path.ends_with(target.trim_start_matches("./")))
+            && !self.protected.iter().any(|protected| path.starts_with(protected))
+    }
+}
+
+impl Supervisor for CommandSupervisor {
+    fn connect(&mut self, caller: &Caller) {
+        self.pauses.connect(caller);
+    }
+
+    fn follows(&mut self, path: &Path) -> bool {
+        self.pauses.follows(path)
+    }
+
+    fn read(&mut self, caller: &Caller, path: &Path) {
+        self.pauses.before_read(caller.id, git_program(&caller.arguments), path);
+    }
+
+    fn write(&mut self, caller: &Caller, write: &PausedWrite) -> Option<File> {
+        if let Some(witness) = &self.witness {
+            write.paths().for_each(witness);
+        }
+        let is_streamed = matches!(write, PausedWrite::Open { path, mode: OpenMode::Replace } if self.is_streamed(caller, path));
+        self.pauses.before_write(caller.id, git_program(&caller.arguments), write, is_streamed)
+    }
+}

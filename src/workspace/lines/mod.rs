@@ -1,0 +1,18 @@
+//! Whose each line of a file is, what a write did to other authors' lines, and what is owed for that.
+//! Everything here is a pure function.
+//!
+//! [`replaced`] goes by facts alone. Likeness comes in only in [`descent`], which decides who is shown as a
+//! line's author, and in [`remedy`], which decides between a conflict and a quiet replacement.
+
+mod descent;
+mod line;
+mod remedy;
+mod replaced;
+mod revival;
+mod weave;
+
+pub use descent::Carried;
+pub use line::{Mark, Origin};
+pub use remedy::{Case, Remedy, Rule};
+pub use replaced::{Knowledge, Replaced, Writer, replaced};
+pub use weave::{Step, Weave};

@@ -1,0 +1,124 @@
+//! The one function that finds what a write did to other authors' lines, whoever made it and however.
+//!
+//! It goes by the weave, by what the writer had seen, and by the version that the write was made from.
+//! Likeness has no say here.
+
+use std::collections::HashSet;
+
+use super::line::{Line, Mark, Origin};
+use super::weave::{Step, Weave};
+use crate::protocol::{Author, ChangeId};
+use crate::workspace::text::aligned;
+
+pub struct Writer<'a> {
+    /// One author, or the candidates.
+    pub authors: &'a [Author],
+    /// For each line of the file before the write, whether the writer had seen it.
+    pub seen: Vec<bool>,
+    /// The last change whose removals it had seen.
+    pub caught_up: ChangeId,
+    /// The lines of the version that the written text was made from, if that may be an earlier one.
+    pub made_from: Option<&'a [&'a str]>,
+    /// The last change before the writer's call began.
+    pub began: ChangeId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Knowledge {
+    /// The writer knew of it. It counts only because its author is running.
+    Seen,
+    Unseen,
+    /// It came after the version that the write was made from.
+    Missed,
+}
+
+/// A line of another author's that a write removed, or that the author had removed and the write brought back.
+pub struct Replaced {
+    pub is_brought_back: bool,
+    /// In the file after the write if it was brought back, and else in the file before.
+    pub index: usize,
+    pub id: u64,
+    /// The change whose work it is, and the mark of that.
+    pub change: ChangeId,
+    pub mark: Mark,
+    pub knowledge: Knowledge,
+    pub is_committed: bool,
+}
+
+/// `weave` has had `step` applied. `open` are the ids of lines in open replacements: reversing one replaces nothing.
+pub fn replaced(
+    weave: &Weave,
+    step: &Step,
+    writer: &Writer,
+    open: &HashSet<u64>,
+    is_running: &dyn Fn(&Author) -> bool,
+) -> Vec<Replaced> {
+    let [is_old, is_kept_from_old] =
+        [step.before, step.after].map(|lines| writer.made_from.map(|old| aligned(old, lines)));
+    let is_other = |change: &ChangeId| !weave.mark(*change).is_by(writer.authors);
+    let runs = |change: &ChangeId| weave.mark(*change).authors.iter().any(is_running);
+    let mut found = Vec::new();
+    let mut add = |is_brought_back, index, id, change, knowledge, is_committed| {
+        let mark = weave.mark(change).clone();
+        found.push(Replaced { is_brought_back, index, id, change, mark, knowledge, is_committed });
+    };
+
+    for (index, line) in
+        step.removed().map(|index| (index, &step.old[index])).filter(|(_, line)| !open.contains(&line.id))
+    {
+        let is_missed =
+            is_old.as_ref().is_some_and(|old| old[index].is_none()) && writer.can_miss(weave, line.placed_by);
+        let mut changes = Vec::from_iter(weave.writers_of(line).iter().copied().filter(is_other));
+        let knowledge = if is_missed {
+            Knowledge::Missed
+        } else if writer.seen[index] {
+            Knowledge::Seen
+        } else {
+            Knowledge::Unseen
+        };
+        if changes.is_empty()
+            && (is_missed || (knowledge == Knowledge::Unseen && is_retyped(weave, line, writer)))
+        {
+            changes.push(line.placed_by);
+        }
+        if !is_missed && (line.is_committed || knowledge == Knowledge::Seen) {
+            changes.retain(runs);
+        }
+        changes
+            .into_iter()
+            .for_each(|change| add(false, index, line.id, change, knowledge, line.is_committed));
+    }
+
+    for index in step.added().filter(|&index| !open.contains(&step.ids[index])) {
+        let remover = step.revived.get(&index).map(|line| line.placed_by);
+        let (change, knowledge) = if is_kept_from_old.as_ref().is_some_and(|old| old[index].is_some()) {
+            let change = remover.or_else(|| weave.remover_of(step.after[index])).unwrap_or(ChangeId(0));
+            (Some(change).filter(|&change| writer.can_miss(weave, change)), Knowledge::Missed)
+        } else {
+            let change = remover.filter(|change| *change > weave.clean_at && is_other(change));
+            match change {
+                Some(change) if change <= writer.caught_up => (Some(change).filter(runs), Knowledge::Seen),
+                _ => (change, Knowledge::Unseen),
+            }
+        };
+        change.into_iter().for_each(|change| add(true, index, step.ids[index], change, knowledge, false));
+    }
+    found
+}
+
+/// Whether another agent typed a line of the writer's own again, after it had been removed.
+fn is_retyped(weave: &Weave, line: &Line, writer: &Writer) -> bool {
+    let mark = weave.mark(line.placed_by);
+    !line.is_committed && mark.origin == Origin::Typed && mark.is_agents() && !mark.is_by(writer.authors)
+}
+
+impl Writer<'_> {
+    /// Whether a change that the write was made without must be kept. An agent may drop its own earlier work,
+    /// but not what git brought in for it, nor what it wrote while this call was under way.
+    fn can_miss(&self, weave: &Weave, change: ChangeId) -> bool {
+        let mark = weave.mark(change);
+        let is_same_call =
+            mark.authors == self.authors && self.authors.iter().any(|author| author.item().is_some());
+        !is_same_call && (!mark.is_by(self.authors) || mark.origin == Origin::Git || change > self.began)
+    }
+}
