@@ -24,6 +24,8 @@ pub struct Caller {
     pub arguments: Vec<String>,
     pub input: Option<Stream>,
     pub output: Option<Stream>,
+    /// Its parent, if that gave it an input of its own and so may be the one to write it.
+    pub fed_by: Option<ProcessId>,
     /// Its parent, if that gave it an output of its own and so may be the one to read it.
     pub captured_by: Option<ProcessId>,
 }

@@ -70,8 +70,9 @@ impl Callers {
             self.load(parent, supervisor, ancestors - 1);
         }
         let (input, output) = (stream(id.number, 0), stream(id.number, 1));
+        let fed_by = parent.filter(|parent| stream(parent.number, 0) != input);
         let captured_by = parent.filter(|parent| stream(parent.number, 1) != output);
-        let caller = Caller { id, arguments: Vec::new(), input, output, captured_by };
+        let caller = Caller { id, arguments: Vec::new(), input, output, fed_by, captured_by };
         supervisor.connect(&caller);
         self.processes.insert(id, caller);
     }

@@ -153,7 +153,7 @@ impl Commands {
             }
         }
         untold.since = last;
-        let mut notes = notes::on_changes(&command.plan, &changes, ledger);
+        let mut notes = notes::on_changes(command, &changes, ledger);
         notes.append(&mut untold.notes);
         notes.extend(notes::on_replacements(&std::mem::take(&mut untold.replacements)));
         Ok(notes)

@@ -7,7 +7,7 @@ use crate::protocol::{Author, Change, ConflictId, Event, Replacement, brief_path
 use crate::store::Repair;
 use crate::workspace::files::Repaired;
 use crate::workspace::ledger::Ledger;
-use crate::workspace::writers::CommandPlan;
+use crate::workspace::writers::RunningCommand;
 
 pub(super) const MAX_NOTES: usize = 20;
 const NAMED_CONFLICTS: usize = 5;
@@ -15,7 +15,7 @@ const NAMED_CONFLICTS: usize = 5;
 pub(super) fn on_repairs(done: &[(Repaired, Repair)], outbox: &Outbox) -> Vec<String> {
     let (mut put_back, mut notes) = (BTreeMap::<String, Vec<&str>>::new(), Vec::new());
     let mut users_files = Vec::new();
-    for (outcome, Repair { path, terms, .. }) in done {
+    for (outcome, Repair { path, wanted, terms, .. }) in done {
         let names = Author::names(&terms.authors, " and ");
         match outcome {
             Repaired::Needless => {}
@@ -23,6 +23,9 @@ pub(super) fn on_repairs(done: &[(Repaired, Repair)], outbox: &Outbox) -> Vec<St
                 put_back.entry(names).or_default().push(path);
                 users_files.extend(terms.authors.iter().any(|author| author.thread().is_none()).then_some(path.as_str()));
             }
+            Repaired::Kept(id) if wanted.is_none() => notes.push(format!(
+                "{path} had been deleted or moved by {names}, and the command made it again. Conflict {id} offers to remove it."
+            )),
             Repaired::Kept(id) => notes.push(format!(
                 "Work by {names} in {path} was overwritten during the command. Conflict {id} keeps it: put it back unless replacing it was the task."
             )),
@@ -57,11 +60,12 @@ pub(super) fn on_unmerged_buffer(path: &str, conflict: ConflictId) -> String {
 }
 
 /// Tells the user too of the writes that are outside the agent's scope, or that another program shared.
-pub(super) fn on_changes(plan: &CommandPlan, changes: &[Change], ledger: &Ledger) -> Vec<String> {
+pub(super) fn on_changes(command: &RunningCommand, changes: &[Change], ledger: &Ledger) -> Vec<String> {
+    let (plan, claimed) = (&command.plan, command.claimed.lock());
     let is_stray = |Change { path, authors, .. }: &Change| {
         authors.len() == 1 && plan.actor.scope.check(path).is_err() && !ledger.folder.is_ignored(path, false)
     };
-    let is_shared = |change: &Change| plan.is_supervised && change.authors.len() > 1;
+    let is_shared = |change: &Change| change.authors.len() > 1 && claimed.contains(&change.path);
     let tell = |is_picked: &dyn Fn(&Change) -> bool, what: &str, advice: &str| {
         let mut paths = Vec::from_iter(
             changes.iter().filter(|change| is_picked(change)).map(|change| change.path.as_str()),

@@ -37,11 +37,19 @@ pub struct Pauses {
     command: Arc<RunningCommand>,
     ignored_folders: HashMap<PathBuf, bool>,
     ignored_since: Instant,
+    /// The last file that the command set out to remove or rename, if the ledger does not have it.
+    leaving: Option<PathBuf>,
 }
 
 impl Pauses {
     pub(super) fn new(commands: Arc<Commands>, command: Arc<RunningCommand>) -> Self {
-        Self { commands, command, ignored_folders: HashMap::new(), ignored_since: Instant::now() }
+        Self {
+            commands,
+            command,
+            ignored_folders: HashMap::new(),
+            ignored_since: Instant::now(),
+            leaving: None,
+        }
     }
 
     fn ledger(&self) -> &Ledger {
@@ -150,7 +158,8 @@ impl Pauses {
                 let path = self.followed_path(file);
                 let _turn = turn(&path);
                 path.iter().for_each(|path| _ = self.keep(path, file, None));
-                command.flow.lock().remove(writer, program, file, path.is_some());
+                command.flow.lock().remove(writer, program, file);
+                self.note_leaving(path.as_deref(), file);
                 path.into_iter().for_each(|path| self.claim(path, file));
                 None
             }
@@ -161,14 +170,22 @@ impl Pauses {
                 let maker = command.flow.lock().last_writer(from).unwrap_or(writer);
                 target.iter().for_each(|path| _ = self.keep(path, to, Some(maker)));
                 command.flow.lock().rename(writer, program, from, to);
-                if source.as_ref().is_some_and(|path| self.is_recorded(path)) {
-                    command.flow.lock().remove(writer, program, from, true);
-                }
+                self.note_leaving(source.as_deref(), from);
                 [(source, from), (target, to)]
                     .into_iter()
                     .for_each(|(path, file)| path.into_iter().for_each(|path| self.claim(path, file)));
                 None
             }
+        }
+    }
+
+    /// Temporary files are forgotten once they are gone, so that a long job takes no more memory than a short one.
+    fn note_leaving(&mut self, path: Option<&str>, file: &Path) {
+        let next = (!path.is_some_and(|path| self.is_recorded(path))).then(|| file.into());
+        if let Some(last) =
+            std::mem::replace(&mut self.leaving, next).filter(|last| last != file && !last.exists())
+        {
+            self.command.flow.lock().forget(&last);
         }
     }
 

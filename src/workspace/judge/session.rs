@@ -89,7 +89,7 @@ impl<'a> Session<'a> {
     pub fn judge(mut self, spans: &[Span]) -> Result<bool> {
         let additions = Additions::new(self.store, spans);
         for span in spans {
-            if spans.len() <= MAX_EAGER_WRITES || self.has_work_at_stake(span)? {
+            if self.needs_judging(span, spans.len() > MAX_EAGER_WRITES)? {
                 self.judge_span(span, &additions)?;
             }
             self.outcome(&span.change.path).judged.extend(span.parts.iter().cloned());
@@ -131,22 +131,35 @@ impl<'a> Session<'a> {
             .is_some_and(|thread| *self.running.borrow_mut().entry(thread).or_insert_with(|| ask(thread)))
     }
 
-    /// False for a write over a committed version, or of a new file, that no agent has a part in.
-    fn has_work_at_stake(&mut self, span: &Span) -> Result<bool> {
-        let Change { path, before, .. } = &span.change;
-        let has_history = self.store.read(|db| {
-            let base =
-                span.change.authors[0].thread().map(|thread| db.base(thread, path)).transpose()?.flatten();
+    /// False for a write that can have replaced nobody's work, in a file that no agent has a part in: the user's
+    /// own, and with `is_bulk` a program's over a committed version or of a new file.
+    fn needs_judging(&mut self, span: &Span, is_bulk: bool) -> Result<bool> {
+        let Change { path, before, authors, .. } = &span.change;
+        let is_users = authors.iter().all(|author| author.thread().is_none());
+        let may_be_plain = match &span.source {
+            Source::Outside => is_users,
+            Source::Editor { had } => had == before,
+            Source::Read { version, .. } => is_bulk && Some(*version) == *before && span.role == Role::Plain,
+            _ => is_bulk && matches!(span.group, Group::Command(_)) && span.role == Role::Plain,
+        };
+        let has_history = |db: &Db, path: &str| {
+            let base = authors[0].thread().map(|thread| db.base(thread, path)).transpose()?.flatten();
+            let is_unsaved = is_users && db.file(path)?.is_some_and(|file| file.unsaved.is_some());
             Ok(base.is_some()
+                || is_unsaved
                 || db.has_agents_work(path, span.parts[0].0)?
                 || !db.conflicts_in(path)?.is_empty())
-        })?;
-        let is_from_program = match &span.source {
-            Source::Read { version, .. } => Some(*version) == *before,
-            source => matches!(span.group, Group::Command(_)) && *source != Source::Outside,
         };
-        if has_history || !is_from_program || span.role != Role::Plain {
-            return Ok(true);
+        let former_path =
+            if let Role::MovedFrom(deletion) = &span.role { Some(&deletion.path) } else { None };
+        for path in [path].into_iter().chain(former_path) {
+            let is_woven = self.outcomes.get(path).is_some_and(|outcome| outcome.weave.is_some());
+            if !may_be_plain || is_woven || self.store.read(|db| has_history(db, path))? {
+                return Ok(true);
+            }
+        }
+        if is_users {
+            return Ok(false);
         }
         let (file, calls) = (Content { version: *before, ..Content::default() }, self.calls(&span.change)?);
         let since = moment(span, calls.first().map(Rc::as_ref));
@@ -231,13 +244,19 @@ impl<'a> Session<'a> {
         };
         let outcome = self.outcome(path);
         let class = facts.class(|thread| outcome.base(store, thread, path))?;
+        tracing::debug!(path, change = %change.id, ?source, rule = ?class.rule, "judging a write");
         let hearing = Hearing { span, before, after, calls, since, class };
         self.apply(&hearing, &mut file, additions)?;
         file.version = change.after;
         self.outcome(path).weave = Some(file.encode()?);
 
         let Hearing { before, after, .. } = &hearing;
-        let mut closed = conflict::restored(store, path, after.blob.as_ref())?;
+        let merged_back = self.outcome(path).merged_back.take_if(|(of, _)| *of == change.id);
+        let mut closed = conflict::restored(
+            store,
+            path,
+            merged_back.as_ref().map_or(&after.blob, |(_, file)| file).as_ref(),
+        )?;
         if let Some(thread) = sole_agent(span) {
             closed.extend(conflict::retried(
                 store,
@@ -293,7 +312,9 @@ impl<'a> Session<'a> {
         file.was_generated |= origin == Origin::Generated
             && span.role == Role::Plain
             && after.version.is_some()
-            && (before.version.is_none() || matches!(class.rule, Rule::Blind { .. }));
+            && (before.version.is_none()
+                || matches!(class.rule, Rule::Blind { .. })
+                || (class.rule == Rule::Unknown && step.has_grown()));
         let open = self.settle(path, &step, placers)?;
 
         let (seen, caught_up) = match &class.sight {
@@ -390,7 +411,7 @@ impl<'a> Session<'a> {
             is_named_elsewhere: &has_name,
             is_running: &is_running,
         };
-        let Some(Remedy { text, is_clean, authors, lines: due }) =
+        let Some(Remedy { text, is_clean, authors, lines: due, dropped }) =
             case.remedy(class.rule).filter(|_| !is_ignored)
         else {
             return Ok(());
@@ -420,6 +441,11 @@ impl<'a> Session<'a> {
         };
         let version = wanted.as_ref().map(|blob| blob.version);
         let outcome = self.outcome(path);
+        if is_clean {
+            // What the write brought back, and the merge-back takes out again, is still owed.
+            outcome.settled.iter_mut().for_each(|(_, lines)| lines.retain(|line| !dropped.contains(line)));
+            outcome.merged_back = Some((change.id, wanted.clone()));
+        }
         outcome.blobs.extend(wanted);
         outcome.repairs.push(Repair {
             change: change.id,

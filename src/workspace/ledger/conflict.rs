@@ -73,13 +73,14 @@ pub(super) fn close_taken(db: &Db, path: &str, file: Option<Version>) -> Result<
     taken.map(|conflict| conflict.id).try_for_each(|id| db.delete_conflict(id))
 }
 
-/// The conflicts whose overwritten work is all in `file` again, in its place. That work was acknowledged, so
-/// nothing less closes them.
+/// The conflicts whose proposal `file` is, or whose overwritten work it all has again, in its place. That work
+/// was acknowledged, so nothing less closes them.
 pub fn restored(store: &Store, path: &str, file: Option<&Blob>) -> Result<Vec<ConflictId>> {
     let mut conflicts = store.read(|db| db.conflicts_in(path))?;
     conflicts.retain(|conflict| {
-        conflict.kind == ConflictKind::Overwritten
-            && matches!((store.content(conflict.current), store.content(conflict.proposed)),
+        conflict.proposed == file.map(|blob| blob.version)
+            || conflict.kind == ConflictKind::Overwritten
+                && matches!((store.content(conflict.current), store.content(conflict.proposed)),
                 (Ok(current), Ok(proposed)) if has_changes([current.as_ref(), file, proposed.as_ref()]))
     });
     Ok(conflicts.iter().map(|conflict| conflict.id).collect())

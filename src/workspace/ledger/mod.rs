@@ -22,7 +22,7 @@ use super::folder::Folder;
 use super::signals::Signals;
 use super::writers::Writers;
 use crate::outbox::Outbox;
-use crate::protocol::{Change, ChangeId, Error, Result, Timestamp};
+use crate::protocol::{Cause, Change, ChangeId, Error, Result, Timestamp};
 use crate::store::{Db, NewChange, Store};
 
 pub struct Ledger {
@@ -130,10 +130,14 @@ impl Drop for Locked<'_> {
 pub struct Batch(Option<ChangeId>);
 
 impl Batch {
-    /// Records a change, and closes the conflicts whose proposal the file now is.
+    /// Records a change, and closes the conflicts whose proposal the file now is. A command's write does
+    /// that only once it is judged, since a merge-back may follow.
     pub fn record(&mut self, db: &Db, change: NewChange) -> Result<Change> {
         let change = db.insert_change(NewChange { batch: self.0, ..change })?;
         self.0 = Some(change.batch_id);
-        conflict::close_taken(db, &change.path, change.after).map(|()| change)
+        if change.cause != Cause::Command {
+            conflict::close_taken(db, &change.path, change.after)?;
+        }
+        Ok(change)
     }
 }

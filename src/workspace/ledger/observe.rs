@@ -127,12 +127,6 @@ impl Recording<'_> {
         let change = self
             .batch
             .record(db, NewChange { batch: None, path, before, after, mode, authors: &authors, cause, at })?;
-        // The user's own writes over their own lines need no check.
-        let is_plain =
-            item.is_none() && (source == Source::Outside || source == Source::Editor { had: before });
-        if is_plain && unsaved.is_none() && !db.has_agents_work(path, change.id)? {
-            return Ok(());
-        }
         db.put_unjudged(&change, item, &source)
     }
 

@@ -40,6 +40,8 @@ pub struct Remedy {
     pub authors: Vec<Author>,
     /// The ids of the lines that it is for.
     pub lines: Vec<u64>,
+    /// The ids of the written lines that it does without.
+    pub dropped: HashSet<u64>,
 }
 
 pub struct Case<'a> {
@@ -68,7 +70,7 @@ impl<'a> Case<'a> {
             Rule::Read => (missed, self.taken_back(typed())),
             Rule::Blind { was_read } => (Vec::new(), self.gone(typed().collect(), was_read)),
             Rule::Unknown => {
-                let survivors = HashSet::<usize>::from_iter(self.step.descents.iter().map(|&(old, _)| old));
+                let survivors = self.rewritten_in_place();
                 let gone = self.gone(typed().filter(|line| !survivors.contains(&line.index)).collect(), true);
                 (Vec::new(), [missed, gone, self.taken_back(typed())].concat())
             }
@@ -92,7 +94,9 @@ impl<'a> Case<'a> {
         };
         let reverting = Merge::reverting(self.step.before, self.step.after, &self.step.hunks);
         let merge = self.merge.unwrap_or(&reverting);
-        let (regions, is_clean) = merge.select(is_due);
+        let (mut regions, is_clean) = merge.select(is_due);
+        // A program that may not have read the file may have moved nothing, so its like lines elsewhere stay.
+        regions.retain(|region| is_due(region) || !matches!(rule, Rule::Blind { .. } | Rule::Unknown));
         let text = merge.taking(regions.iter().copied());
         // Git has moved to another commit on those very lines.
         let has_committed =
@@ -100,11 +104,30 @@ impl<'a> Case<'a> {
         let is_overtaken = rule == Rule::Discard && !self.is_deletion && regions.iter().any(has_committed);
         let is_clean = is_clean && disputed.is_empty() && !is_overtaken && is_sound(self.path, merge, &text);
         let text = if is_clean { text } else { best_merge(self.path, merge, &regions) };
-        Some(Remedy { text, is_clean, authors, lines: due.iter().map(|line| line.id).collect() })
+        let dropped =
+            regions.iter().flat_map(|region| &self.step.ids[region.current.clone()]).copied().collect();
+        Some(Remedy { text, is_clean, authors, lines: due.iter().map(|line| line.id).collect(), dropped })
     }
 
     fn those(&self, is_wanted: impl Fn(&Replaced) -> bool) -> Vec<&'a Replaced> {
         self.replaced.iter().filter(|line| is_wanted(line)).collect()
+    }
+
+    /// The removed lines that seem to live on between the same unchanged lines. One that turns up elsewhere may
+    /// have been moved there, or may be another line with the same text.
+    fn rewritten_in_place(&self) -> HashSet<usize> {
+        let Step { before, hunks, descents, .. } = self.step;
+        let (mut places, mut next) = (Vec::new(), 0);
+        for hunk in hunks {
+            let is_apart = before[next..hunk.old.start].iter().any(|line| has_names(line));
+            places.push(places.last().copied().unwrap_or(0) + usize::from(is_apart));
+            next = hunk.old.end;
+        }
+        let is_in_place = |&&(old, new): &&(usize, usize)| {
+            places[hunks.partition_point(|hunk| hunk.old.end <= old)]
+                == places[hunks.partition_point(|hunk| hunk.new.end <= new)]
+        };
+        descents.iter().filter(is_in_place).map(|&(old, _)| old).collect()
     }
 
     /// Those of `lines` that are in no file any more, unless they are all blank or a finished agent's whole file.

@@ -11,7 +11,7 @@ use super::descent::{Carried, descents};
 use super::line::{Line, Mark, Origin, hash, runs};
 use super::revival::revivals;
 use crate::protocol::{Author, ChangeId, LineRange};
-use crate::workspace::text::{Hunk, aligned, has_names};
+use crate::workspace::text::{Hunk, aligned, has_names, names};
 
 /// How many changes' removed lines are remembered.
 const MAX_REMOVALS: usize = 64;
@@ -56,6 +56,12 @@ impl Step<'_> {
     /// Indices in `before`.
     pub fn removed(&self) -> impl Iterator<Item = usize> + Clone {
         self.hunks.iter().flat_map(|hunk| hunk.old.clone())
+    }
+
+    /// Whether the file has more names than before, which a formatter does not give it.
+    pub fn has_grown(&self) -> bool {
+        self.added().flat_map(|new| names(self.after[new])).count()
+            > self.removed().flat_map(|old| names(self.before[old])).count()
     }
 
     /// Indices in `after`.

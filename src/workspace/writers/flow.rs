@@ -37,6 +37,8 @@ struct Inputs {
     nodes: HashSet<Node>,
     /// The pipes that its children write and that it may be reading.
     captured: HashSet<u64>,
+    /// For a pipe, the parent that set it up. It, or a subshell with its variables, is the writer if no other is seen.
+    feeder: Option<ProcessId>,
     used_at: u64,
 }
 
@@ -79,6 +81,8 @@ impl Flow {
         match &caller.input {
             Some(Stream::Pipe(pipe)) => {
                 self.consumed.insert(*pipe);
+                let feeder = &mut self.inputs(Node::Pipe(*pipe)).feeder;
+                *feeder = feeder.or(caller.fed_by);
                 self.inputs(process.clone()).nodes.insert(Node::Pipe(*pipe));
             }
             Some(Stream::File(file)) => self.pass_on(caller.id, file),
@@ -157,23 +161,26 @@ impl Flow {
         inputs.nodes.insert(Node::Process(writer));
     }
 
-    /// The content is that of whoever wrote `from`, and not of the process that renames it.
+    /// The content is that of whoever wrote `from`, and not of the process that renames it. The call may yet
+    /// fail, as it does between file systems, so what is known of `from` stays.
     pub fn rename(&mut self, mover: ProcessId, program: Program, from: &Path, to: &Path) {
-        let moved = self.writings.remove(from).map(|last| Writing { only_appends: false, ..last });
-        let writing = moved.unwrap_or(Writing { writer: mover, program, only_appends: false });
-        self.writings.insert(to.into(), writing);
-        self.inputs(Node::File(to.into())).nodes =
-            self.inputs.remove(&Node::File(from.into())).unwrap_or_default().nodes;
+        let moved = Writing { writer: mover, program, only_appends: false };
+        let writing = *self.writings.entry(from.into()).or_insert(moved);
+        self.writings.insert(to.into(), Writing { only_appends: false, ..writing });
+        let nodes = self.inputs.get(&Node::File(from.into())).map(|inputs| inputs.nodes.clone());
+        self.inputs(Node::File(to.into())).nodes = nodes.unwrap_or_default();
     }
 
-    /// Only a file that the ledger follows is remembered as removed.
-    pub fn remove(&mut self, remover: ProcessId, program: Program, file: &Path, is_followed: bool) {
+    pub fn remove(&mut self, remover: ProcessId, program: Program, file: &Path) {
         self.inputs.remove(&Node::File(file.into()));
-        if is_followed {
-            self.writings.insert(file.into(), Writing { writer: remover, program, only_appends: false });
-        } else {
-            self.writings.remove(file);
-        }
+        self.writings.insert(file.into(), Writing { writer: remover, program, only_appends: false });
+    }
+
+    /// For a file that is gone, and that the ledger never had.
+    pub fn forget(&mut self, file: &Path) {
+        self.inputs.remove(&Node::File(file.into()));
+        self.writings.remove(file);
+        self.readings.remove(file);
     }
 
     /// Where the latest write of `file` came from. It gave the file the version `after`.
@@ -182,6 +189,7 @@ impl Flow {
         let writer = match self.writings.get(file) {
             Some(Writing { program: Program::GitDiscard, .. }) => return Source::GitDiscard,
             Some(Writing { program: Program::Git, .. }) => return Source::Git,
+            _ if after.is_none() => return Source::Blind { was_read },
             Some(Writing { only_appends: true, .. }) => return Source::Append,
             Some(writing) if was_read => writing.writer,
             _ => return Source::Blind { was_read },
@@ -212,11 +220,18 @@ impl Flow {
             && reached.len() < MAX_TRACED
             && !readings.iter().all(|reading| is_reached(&reached, reading))
         {
-            let Some(Inputs { nodes, captured, .. }) = self.inputs.get(&node) else { continue };
+            let Some(Inputs { nodes, captured, feeder, .. }) = self.inputs.get(&node) else { continue };
             let captured =
                 captured.iter().filter(|pipe| !self.consumed.contains(pipe)).map(|&pipe| Node::Pipe(pipe));
-            pending
-                .extend(nodes.iter().cloned().chain(captured).filter(|input| reached.insert(input.clone())));
+            let feeder = feeder.filter(|_| nodes.is_empty()).map(Node::Process);
+            pending.extend(
+                nodes
+                    .iter()
+                    .cloned()
+                    .chain(captured)
+                    .chain(feeder)
+                    .filter(|input| reached.insert(input.clone())),
+            );
         }
         readings.iter().filter(|reading| is_reached(&reached, reading)).collect()
     }

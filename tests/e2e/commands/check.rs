@@ -39,7 +39,7 @@ fn all_12_lost_update_probes_keep_the_first_edit() {
 #[test]
 fn work_that_a_command_drops_is_put_back_and_both_authors_are_told() {
     let stale = rewrite(&lines(&[(18, "MINE")]));
-    for (command, line_18) in [(stale.as_str(), "MINE"), ("rm f.txt", "line 18"), ("sh undo.sh", "line 18")] {
+    for (command, line_18) in [(stale.as_str(), "MINE"), ("sh undo.sh", "line 18")] {
         for project in tiers() {
             let scene @ Scene { root, project, client, .. } =
                 &Scene::of(committed(project.file("undo.sh", "git checkout -q -- f.txt\n")));
@@ -53,6 +53,18 @@ fn work_that_a_command_drops_is_put_back_and_both_authors_are_told() {
             run(&child, "true");
             assert!(child.request().count(FILE) > before, "{command}: {}", child.request().text());
         }
+    }
+}
+
+#[test]
+fn a_removed_file_stays_removed_and_a_conflict_keeps_the_unread_work_in_it() {
+    for project in tiers() {
+        let scene @ Scene { root, project, client, .. } = &Scene::of(committed(project));
+        root.read(FILE);
+        set_line(&scene.spawn("a"), 2, "THEIRS");
+        assert_has(&run(root, "rm f.txt"), &["/root/a", FILE, "Conflict 1"]);
+        assert!(!project.exists(FILE));
+        assert_eq!(client.content(&only_conflict(client)["proposed"]), lines(&[(2, "THEIRS")]));
     }
 }
 
@@ -207,13 +219,13 @@ fn ordinary_commands_over_others_work_raise_nothing_and_bring_nothing_back() {
         run(&child, "cargo check -q --offline; test -d target");
 
         let quietly = |command| assert_eq!(run(root, command), "[no output]", "{command}");
-        quietly("cargo fmt");
+        assert_eq!(run(root, "cargo fmt"), "[/root replaced 1 line by /root/a in src/main.rs, unread.]");
         assert_has(&project.read("src/main.rs"), &["\n    let x = [1, 2];\n"]);
         quietly("git mv f.txt moved.txt");
         quietly("cargo clean -q");
         assert!(!project.exists(FILE) && !project.exists("target"));
         quietly("git switch -qc work && git add -A && git commit -qm work");
-        quietly("git switch -q main");
+        assert_has(&run(root, "git switch -q main"), &["replaced", "by /root/a"]);
         assert_eq!((project.read(FILE), project.exists("moved.txt")), (lines(&[]), false));
         quietly("git switch -q work");
         assert_eq!(project.read("moved.txt"), lines(&[(2, "THEIRS")]));
@@ -271,8 +283,9 @@ fn work_that_one_command_drops_survives_a_second_that_overlaps_it() {
 
 #[cfg(feature = "linux")]
 #[test]
-fn a_command_that_read_a_file_while_another_had_it_empty_leaves_a_conflict_with_all_of_it() {
-    for (read, written) in [("(cat f.txt; echo MINE)", "MINE\n"), ("sed s/line/LINE/ f.txt", "")] {
+fn a_command_that_read_a_file_while_another_had_it_empty_loses_none_of_it() {
+    let whole = lines(&[]) + "MORE\n";
+    for (read, is_merged) in [("(cat f.txt; echo MINE)", false), ("sed s/line/LINE/ f.txt", true)] {
         let scene @ Scene { root, project, client, .. } = &Scene::of(project());
         let child = scene.spawn("a");
         root.read(FILE);
@@ -286,8 +299,13 @@ fn a_command_that_read_a_file_while_another_had_it_empty_leaves_a_conflict_with_
                 output = agent.call("shell_job", json!({"id": id}));
             }
         }
-        assert_eq!(project.read(FILE), written);
-        assert_eq!(client.content(&only_conflict(client)["proposed"]), lines(&[]) + "MORE\n");
+        if is_merged {
+            assert_eq!(project.read(FILE), whole);
+            assert_no_conflict(client);
+        } else {
+            assert_eq!(project.read(FILE), "MINE\n");
+            assert_eq!(client.content(&only_conflict(client)["proposed"]), whole);
+        }
     }
 }
 

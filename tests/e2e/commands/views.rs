@@ -145,7 +145,7 @@ fn a_jobs_write_does_not_excuse_what_a_command_drops_from_a_renamed_file() {
 
 #[cfg(feature = "linux")]
 #[test]
-fn a_job_may_restyle_its_agents_lines_and_overwrites_the_same_work_only_once() {
+fn a_job_that_reads_the_file_may_rewrite_its_agents_lines() {
     let Scene { root, project, client, .. } = &Scene::of(project());
     root.read(FILE);
     let job = start_shell(root);
@@ -157,7 +157,8 @@ fn a_job_may_restyle_its_agents_lines_and_overwrites_the_same_work_only_once() {
     for round in 0..3 {
         job(&format!("sed -i 's/^ten.*/ten '$(({round} + 100))/ f.txt"));
     }
-    assert_has(&client.content(&only_conflict(client)["proposed"]), &["ten MINE"]);
+    assert_eq!(project.read(FILE), lines(&[(10, "ten 102")]));
+    assert_no_conflict(client);
 }
 
 #[test]
