@@ -4,6 +4,7 @@ mod acp;
 mod demo;
 mod ledger;
 mod process;
+mod replacements;
 mod run;
 mod terminal;
 mod threads;

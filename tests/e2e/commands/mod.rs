@@ -4,14 +4,20 @@
 
 mod approvals;
 mod authors;
+mod blind;
 #[cfg(feature = "linux")]
 mod bounds;
 mod check;
 mod doctor;
 mod failures;
+mod git;
+#[cfg(feature = "linux")]
+mod jobs;
 #[cfg(feature = "linux")]
 mod machines;
 mod processes;
+mod programs;
+mod typed;
 mod views;
 
 use crate::ledger::{FILE, assert_no_conflict, changes, git, lines, only_conflict, set_line};

@@ -1,15 +1,21 @@
 //! No write is lost between agents, the user and outside programs. Most stories are about `f.txt`.
 
+mod authorship;
 mod buffers;
 mod conflicts;
 pub mod editor;
 mod files;
 mod interleaving;
+pub mod merges;
+mod notices;
 mod races;
+mod replacements;
 mod restored;
 mod saves;
+pub mod story;
 mod table;
 mod undo;
+mod user_git;
 mod views;
 mod watcher;
 

@@ -4,6 +4,7 @@ mod approvals;
 mod calls;
 mod faults;
 mod http;
+mod writes;
 
 use crate::support::*;
 
