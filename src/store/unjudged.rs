@@ -129,12 +129,18 @@ impl Db<'_> {
         self.run(sql, params![change, item, self.key(path), written, wanted, Json(terms)]).map(drop)
     }
 
+    fn parse_repair(&self, row: &Row) -> rusqlite::Result<Repair> {
+        let (change, item, path) = (row.get(0)?, row.get(1)?, self.path(row, 2)?);
+        Ok(Repair { change, item, path, written: row.get(3)?, wanted: row.get(4)?, terms: json(row, 5)? })
+    }
+
     /// Those of one command, oldest first.
     pub fn repairs(&self, item: ItemId) -> Result<Vec<Repair>> {
-        self.all("SELECT * FROM repairs WHERE item = ? ORDER BY change", [item], |row| {
-            let (change, path, written, wanted) = (row.get(0)?, self.path(row, 2)?, row.get(3)?, row.get(4)?);
-            Ok(Repair { change, item, path, written, wanted, terms: json(row, 5)? })
-        })
+        self.all("SELECT * FROM repairs WHERE item = ? ORDER BY change", [item], |row| self.parse_repair(row))
+    }
+
+    pub fn repair_of(&self, change: ChangeId) -> Result<Option<Repair>> {
+        self.one("SELECT * FROM repairs WHERE change = ?", [change], |row| self.parse_repair(row))
     }
 
     pub fn delete_repair(&self, change: ChangeId) -> Result<()> {

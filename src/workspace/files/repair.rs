@@ -38,13 +38,17 @@ impl Files {
         let _held = self.hold([path.clone()]);
         let (written, wanted) =
             (ledger.store.content(repair.written).unwrap_or_default(), ledger.store.content(repair.wanted)?);
-        let present = unless_obstructed(self.present(path))?.map_or(written.clone(), |now| now.content);
+        let now = unless_obstructed(self.present(path))?;
+        let (present, disk) = now.map_or((written.clone(), written.clone()), |now| (now.content, now.disk));
         let open = ledger.store.read(|db| db.replacements_of(*change))?;
         let open: HashSet<u64> = open.iter().flat_map(|replacement| replacement.line_ids()).collect();
-        if !terms.lines.iter().any(|line| open.contains(line))
-            || has_changes([&written, &present, &wanted].map(Option::as_ref))
-        {
+        let has_work = |file: &Option<Blob>| has_changes([&written, file, &wanted].map(Option::as_ref));
+        if !terms.lines.iter().any(|line| open.contains(line)) || has_work(&disk) {
             return ledger.lock()?.write(|db| finish(db, repair)).map(|()| Repaired::Needless);
+        }
+        // An unsaved buffer still has the work. The replacement stays open until that is saved.
+        if has_work(&present) {
+            return ledger.lock()?.write(|db| db.delete_repair(*change)).map(|()| Repaired::Needless);
         }
         if terms.is_clean
             && unless_obstructed(self.merge_back(repair, written.as_ref(), wanted.as_ref()))? == Some(true)

@@ -17,7 +17,7 @@ use crate::workspace::folder::git::Moment;
 use crate::workspace::ledger::Ledger;
 use crate::workspace::ledger::conflict::{self, NewConflict};
 use crate::workspace::lines::{
-    Carried, Case, Knowledge, Mark, Origin, Remedy, Replaced, Rule, Step, Writer, replaced,
+    Carried, Case, Knowledge, Mark, Origin, Remedy, Replaced, Reversed, Rule, Step, Writer, replaced,
 };
 use crate::workspace::seen::{Seen, seen_lines};
 use crate::workspace::text::{Merge, hunks, is_typed};
@@ -335,16 +335,17 @@ impl<'a> Session<'a> {
         Ok(())
     }
 
-    /// Closes what a step has reversed of the replacements of these changes. Returns the ids of those lines.
-    fn settle(&mut self, path: &str, step: &Step, changes: HashSet<ChangeId>) -> Result<HashSet<u64>> {
+    /// Closes what a step has reversed of the replacements of these changes.
+    fn settle(&mut self, path: &str, step: &Step, changes: HashSet<ChangeId>) -> Result<Reversed> {
         let touched: HashSet<u64> = step
             .removed()
             .map(|old| step.old[old].id)
             .chain(step.revived.values().map(|line| line.id))
             .collect();
-        let (store, outcome, mut all) = (self.store, self.outcome(path), HashSet::new());
+        let (store, outcome, mut reversed) = (self.store, self.outcome(path), Reversed::default());
         for change in changes {
-            let stored = store.read(|db| db.replacements_of(change))?;
+            let (stored, repair) =
+                store.read(|db| Ok((db.replacements_of(change)?, db.repair_of(change)?)))?;
             let judged = outcome.replacements.iter().filter(|(of, ..)| *of == change).map(|(.., body)| body);
             let lines: HashSet<u64> = stored
                 .iter()
@@ -352,10 +353,15 @@ impl<'a> Session<'a> {
                 .flat_map(|body| body.line_ids())
                 .filter(|id| touched.contains(id))
                 .collect();
-            all.extend(&lines);
+            let repairs =
+                repair.iter().chain(outcome.repairs.iter().filter(|repair| repair.change == change));
+            reversed
+                .held
+                .extend(repairs.flat_map(|repair| &repair.terms.lines).filter(|id| lines.contains(id)));
+            reversed.all.extend(&lines);
             outcome.settled.extend((!lines.is_empty()).then_some((change, lines)));
         }
-        Ok(all)
+        Ok(reversed)
     }
 
     /// What a command typed, or made of lines that its agent had seen, becomes part of that agent's base.

@@ -1,13 +1,11 @@
 //! Loads a file's weave, or builds it from its commit and its latest changes, and keeps it in step with git.
 
-use std::collections::HashSet;
-
 use serde::{Deserialize, Serialize};
 
 use crate::protocol::{Author, Cause, Change, ChangeId, ErrorKind, Result, Timestamp, Version};
 use crate::workspace::folder::git::{Commits, Moment};
 use crate::workspace::ledger::Ledger;
-use crate::workspace::lines::{Mark, Origin, Weave, Writer, replaced};
+use crate::workspace::lines::{Mark, Origin, Reversed, Weave, Writer, replaced};
 use crate::workspace::text::hunks;
 use crate::workspace::versions::Content;
 
@@ -106,7 +104,7 @@ impl<'a> Weaves<'a> {
             made_from: None,
             began: NEXT,
         };
-        let lines = replaced(&current.weave, &step, &writer, &HashSet::new(), &|_| false);
+        let lines = replaced(&current.weave, &step, &writer, &Reversed::default(), &|_| false);
         Ok(Author::distinct(lines.iter().flat_map(|line| &line.mark.authors)))
     }
 

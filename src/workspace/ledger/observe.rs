@@ -104,7 +104,10 @@ impl Recording<'_> {
         let (after, blob) =
             (file.as_ref().map(|file| file.version), file.as_ref().and_then(|file| file.blob.as_ref()));
         let changed_at = file.as_ref().map(|file| file.changed_at);
-        let saved = ledger.buffers.saw_disk(path, blob, changed_at.filter(|_| old.version != after));
+        // What a supervised command is known to have written is no save, however like a buffer it is.
+        let may_be_saved =
+            old.version != after && ledger.writers.claims.get(path).is_none_or(|claim| claim.is_shared());
+        let saved = ledger.buffers.saw_disk(path, blob, changed_at.filter(|_| may_be_saved));
         // The version that only a buffer held is what its save replaces.
         let replaced_unsaved = old.unsaved.filter(|&unsaved| saved.is_some() || Some(unsaved) == after);
         let unsaved = old.unsaved.filter(|_| replaced_unsaved.is_none());

@@ -14,5 +14,5 @@ mod weave;
 pub use descent::Carried;
 pub use line::{Mark, Origin};
 pub use remedy::{Case, Remedy, Rule};
-pub use replaced::{Knowledge, Replaced, Writer, replaced};
+pub use replaced::{Knowledge, Replaced, Reversed, Writer, replaced};
 pub use weave::{Step, Weave};

@@ -70,7 +70,7 @@ impl<'a> Case<'a> {
             Rule::Read => (missed, self.taken_back(typed())),
             Rule::Blind { was_read } => (Vec::new(), self.gone(typed().collect(), was_read)),
             Rule::Unknown => {
-                let survivors = self.rewritten_in_place();
+                let survivors = self.survivors();
                 let gone = self.gone(typed().filter(|line| !survivors.contains(&line.index)).collect(), true);
                 (Vec::new(), [missed, gone, self.taken_back(typed())].concat())
             }
@@ -113,10 +113,10 @@ impl<'a> Case<'a> {
         self.replaced.iter().filter(|line| is_wanted(line)).collect()
     }
 
-    /// The removed lines that seem to live on between the same unchanged lines. One that turns up elsewhere may
-    /// have been moved there, or may be another line with the same text.
-    fn rewritten_in_place(&self) -> HashSet<usize> {
-        let Step { before, hunks, descents, .. } = self.step;
+    /// The removed lines that seem to live on. One that turns up unchanged in another place may have been moved
+    /// there, or may be another line with the same text, so it counts only if committed lines were moved too.
+    fn survivors(&self) -> HashSet<usize> {
+        let Step { before, after, old: lines, hunks, descents, .. } = self.step;
         let (mut places, mut next) = (Vec::new(), 0);
         for hunk in hunks {
             let is_apart = before[next..hunk.old.start].iter().any(|line| has_names(line));
@@ -127,7 +127,9 @@ impl<'a> Case<'a> {
             places[hunks.partition_point(|hunk| hunk.old.end <= old)]
                 == places[hunks.partition_point(|hunk| hunk.new.end <= new)]
         };
-        descents.iter().filter(is_in_place).map(|&(old, _)| old).collect()
+        let is_moved = |pair: &&(usize, usize)| before[pair.0] == after[pair.1] && !is_in_place(pair);
+        let is_reordered = descents.iter().filter(is_moved).any(|&(old, _)| lines[old].is_committed);
+        descents.iter().filter(|pair| is_reordered || !is_moved(pair)).map(|&(old, _)| old).collect()
     }
 
     /// Those of `lines` that are in no file any more, unless they are all blank or a finished agent's whole file.

@@ -45,12 +45,21 @@ pub struct Replaced {
     pub is_committed: bool,
 }
 
-/// `weave` has had `step` applied. `open` are the ids of lines in open replacements: reversing one replaces nothing.
+/// The ids of the lines of open replacements that a write reverses.
+#[derive(Default)]
+pub struct Reversed {
+    /// To put a line back replaces nothing, unless that was done unawares from an old copy.
+    pub all: HashSet<u64>,
+    /// Those that a running command is about to repair anyway. They are nobody's work.
+    pub held: HashSet<u64>,
+}
+
+/// `weave` has had `step` applied.
 pub fn replaced(
     weave: &Weave,
     step: &Step,
     writer: &Writer,
-    open: &HashSet<u64>,
+    open: &Reversed,
     is_running: &dyn Fn(&Author) -> bool,
 ) -> Vec<Replaced> {
     let [is_old, is_kept_from_old] =
@@ -63,8 +72,10 @@ pub fn replaced(
         found.push(Replaced { is_brought_back, index, id, change, mark, knowledge, is_committed });
     };
 
-    for (index, line) in
-        step.removed().map(|index| (index, &step.old[index])).filter(|(_, line)| !open.contains(&line.id))
+    for (index, line) in step
+        .removed()
+        .map(|index| (index, &step.old[index]))
+        .filter(|(_, line)| !open.held.contains(&line.id))
     {
         let is_missed =
             is_old.as_ref().is_some_and(|old| old[index].is_none()) && writer.can_miss(weave, line.placed_by);
@@ -89,13 +100,15 @@ pub fn replaced(
             .for_each(|change| add(false, index, line.id, change, knowledge, line.is_committed));
     }
 
-    for index in step.added().filter(|&index| !open.contains(&step.ids[index])) {
+    for index in step.added().filter(|&index| !open.held.contains(&step.ids[index])) {
         let remover = step.revived.get(&index).map(|line| line.placed_by);
         let (change, knowledge) = if is_kept_from_old.as_ref().is_some_and(|old| old[index].is_some()) {
             let change = remover.or_else(|| weave.remover_of(step.after[index])).unwrap_or(ChangeId(0));
             (Some(change).filter(|&change| writer.can_miss(weave, change)), Knowledge::Missed)
         } else {
-            let change = remover.filter(|change| *change > weave.clean_at && is_other(change));
+            let is_put_back = open.all.contains(&step.ids[index]);
+            let change =
+                remover.filter(|change| *change > weave.clean_at && is_other(change) && !is_put_back);
             match change {
                 Some(change) if change <= writer.caught_up => (Some(change).filter(runs), Knowledge::Seen),
                 _ => (change, Knowledge::Unseen),

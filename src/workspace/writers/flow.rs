@@ -130,8 +130,9 @@ impl Flow {
 
     /// Notes that a process reads what the command itself wrote, if it did write `file`.
     pub fn pass_on(&mut self, reader: ProcessId, file: &Path) {
-        if self.has_written(file) {
-            self.inputs(Node::Process(reader)).nodes.insert(Node::File(file.into()));
+        // The file may be removed or written again before the reader's own writes are traced.
+        if let Some(writers) = self.inputs.get(&Node::File(file.into())).map(|inputs| inputs.nodes.clone()) {
+            self.inputs(Node::Process(reader)).nodes.extend(writers);
         }
     }
 

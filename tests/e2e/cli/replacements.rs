@@ -3,13 +3,12 @@
 use super::*;
 
 #[test]
-fn the_summary_names_the_replacements_of_its_own_run_and_they_do_not_fail_it() {
+fn the_summary_names_the_unread_replacements_of_its_own_run_and_they_do_not_fail_it() {
     let project = Project::new().file("a.txt", "first\n");
     let (run, root) = (start(&project, &["run", "TASK"]), project.agent("/root"));
     let child = spawn(&project, "author");
-    assert_ok(&child.edit("a.txt", "first\n", "first\nTHEIRS\n"));
-    root.read("a.txt");
-    assert_ok(&root.write("a.txt", "first\n"));
+    assert_ok(&child.edit("a.txt", "first\n", "first\ntheirs=1\n"));
+    assert_ok(&root.call("shell", json!({"command": "echo \"$(sed 's/=/ = /' a.txt)\" > a.txt"})));
     root.begin("wait_agent", json!({}));
     child.say("Done.");
     root.say("All done.");
