@@ -477,7 +477,7 @@ impl<'a> Session<'a> {
         }) && earlier
             .iter()
             .find(|change| change.before == Some(version))
-            .is_some_and(|next| next.at.0 <= at.0 + CLOCK_LAG))
+            .is_some_and(|next| next.at.0 <= at.0 + if next.cause == Cause::Tool { 1 } else { CLOCK_LAG }))
     }
 
     /// Remembers the uncommitted lines that left the file, in case another file of the group has them now.

@@ -203,7 +203,9 @@ fn a_formatter_a_sorter_or_a_codemod_stands_and_is_a_quiet_replacement() {
                     &author.writes(project, FILE, &format!("{above}{added}\n{below}"));
                 assert_has(&run(root, command), &["replaced", FILE]);
                 assert_eq!(project.read(FILE), after);
-                assert_no_conflict(client);
+                // Where reads are not seen, one unchanged line in a new place may be another line of an old copy.
+                let is_ambiguous = after.lines().any(|line| line == added) && !is_supervised(client);
+                assert_eq!(crate::ledger::conflicts(client).len(), usize::from(is_ambiguous));
                 assert_replaced(client, &[&format!("/root over {} in f.txt: -{added}", author.name())]);
             }
         }
