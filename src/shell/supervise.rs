@@ -8,13 +8,15 @@ use super::policy::{Script, git_program};
 use crate::os::{Caller, OpenMode, PausedWrite, Supervisor};
 use crate::workspace::Pauses;
 
+type Witness = Box<dyn Fn(&Path) + Send>;
+
 pub(super) struct CommandSupervisor {
     pub pauses: Pauses,
     pub script: Arc<Script>,
     /// What the sandbox keeps the command from writing inside the workspace.
     pub protected: Vec<PathBuf>,
     /// Is told of every path that the command may write.
-    pub witness: Option<Box<dyn Fn(&Path) + Send>>,
+    pub witness: Option<Witness>,
 }
 
 impl CommandSupervisor {

@@ -58,6 +58,8 @@ impl Db<'_> {
         if self.run("DELETE FROM jobs WHERE item = ?", [item])? > 0 {
             self.run("DELETE FROM bases WHERE thread = ?", [job_bases(item)])?;
         }
+        // What another process recorded of it in another folder is left for that process to judge.
+        self.run("UPDATE unjudged SET item = NULL WHERE item = ?", [item])?;
         self.run("DELETE FROM scripts WHERE item = ?", [item])?;
         self.run("DELETE FROM commands WHERE item = ?", [item]).map(drop)
     }

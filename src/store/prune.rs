@@ -75,6 +75,7 @@ impl Db<'_> {
             self.run("DELETE FROM changes WHERE id = ?", [id])?;
             self.run("DELETE FROM replacements WHERE change = ? AND held_by IS NULL", [id])?;
         }
+        self.run("DELETE FROM untold WHERE replacement NOT IN (SELECT id FROM replacements)", [])?;
         let is_gone = "path NOT IN (SELECT path FROM files) AND path NOT IN (SELECT path FROM changes)";
         self.run(&format!("DELETE FROM weaves WHERE {is_gone}"), [])?;
         Ok(old.len())

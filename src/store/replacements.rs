@@ -43,7 +43,7 @@ impl ReplacementBody {
 impl Db<'_> {
     fn parse_replacement(&self, row: &Row) -> rusqlite::Result<Replacement> {
         let ReplacementBody { writers, authors, before, after, removed, brought_back, was_seen, at } =
-            json(row, 6)?;
+            json(row, 5)?;
         let line_count = removed.len() + brought_back.len();
         let [removed, brought_back] = [removed, brought_back]
             .map(|lines| lines.into_iter().take(MAX_REPLACED_LINES).map(|(_, line)| line).collect());
@@ -72,10 +72,22 @@ impl Db<'_> {
         held_by: Option<ItemId>,
         body: &ReplacementBody,
     ) -> Result<()> {
-        let [writer, author] =
-            [&body.writers, &body.authors].map(|authors| authors.iter().find_map(Author::thread));
-        let sql = "INSERT INTO replacements VALUES (NULL, ?, ?, ?, ?, ?, ?)";
-        self.run(sql, params![change, self.key(path), held_by, writer, author, Json(body)]).map(drop)
+        let writer = body.writers.iter().find_map(Author::thread);
+        self.run(
+            "INSERT INTO replacements VALUES (NULL, ?, ?, ?, ?, ?)",
+            params![change, self.key(path), held_by, writer, Json(body)],
+        )?;
+        held_by.map_or_else(
+            || self.owe_notice(ReplacementId(self.connection.last_insert_rowid()), &body.authors),
+            |_| Ok(()),
+        )
+    }
+
+    fn owe_notice(&self, id: ReplacementId, authors: &[Author]) -> Result<()> {
+        let mut threads = authors.iter().filter_map(Author::thread);
+        threads.try_for_each(|thread| {
+            self.run("INSERT OR IGNORE INTO untold VALUES (?, ?)", params![thread, id]).map(drop)
+        })
     }
 
     /// Those of one change, held or not.
@@ -109,7 +121,7 @@ impl Db<'_> {
     /// Makes known those that a command holds, but for the changes that still have a repair. They get new ids, so
     /// that ids rise in the order in which replacements are heard of.
     pub fn release_replacements(&self, item: ItemId) -> Result<Vec<Replacement>> {
-        let copy = "INSERT INTO replacements SELECT NULL, change, path, NULL, writer, untold, body FROM replacements \
+        let copy = "INSERT INTO replacements SELECT NULL, change, path, NULL, writer, body FROM replacements \
                     WHERE held_by = ? AND change NOT IN (SELECT change FROM repairs) ORDER BY id RETURNING *";
         let released: Vec<Replacement> = self.all(copy, [item], |row| self.parse_replacement(row))?;
         if !released.is_empty() {
@@ -118,6 +130,7 @@ impl Db<'_> {
                 [item],
             )?;
         }
+        released.iter().try_for_each(|replacement| self.owe_notice(replacement.id, &replacement.authors))?;
         Ok(released)
     }
 
@@ -160,12 +173,12 @@ impl Db<'_> {
 
     /// Those of a thread's lines that it has not been told of, oldest first.
     pub fn untold_replacements(&self, thread: ThreadId) -> Result<Vec<Replacement>> {
-        let sql = "SELECT * FROM replacements WHERE untold = ? AND held_by IS NULL ORDER BY id";
+        let sql = "SELECT replacements.* FROM untold CROSS JOIN replacements ON id = replacement WHERE thread = ? ORDER BY replacement";
         self.all(sql, [thread], |row| self.parse_replacement(row))
     }
 
     pub fn set_replacements_told(&self, thread: ThreadId, up_to: ReplacementId) -> Result<()> {
-        let sql = "UPDATE replacements SET untold = NULL WHERE untold = ? AND held_by IS NULL AND id <= ?";
+        let sql = "DELETE FROM untold WHERE thread = ? AND replacement <= ?";
         self.run(sql, params![thread, up_to]).map(drop)
     }
 }

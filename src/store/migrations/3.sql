@@ -29,12 +29,17 @@ CREATE TABLE replacements (
     path TEXT NOT NULL,
     held_by BLOB,             -- the running command that may yet put the lines back; nobody is told until it ends
     writer BLOB,              -- the writer's thread
-    untold BLOB,              -- the author's thread, until it has been told
     body TEXT NOT NULL
 );
 CREATE INDEX replacements_by_change ON replacements (change);
 CREATE INDEX replacements_held ON replacements (held_by) WHERE held_by IS NOT NULL;
-CREATE INDEX replacements_untold ON replacements (untold) WHERE untold IS NOT NULL;
+
+-- The replacements of an agent's lines that it has not been told of.
+CREATE TABLE untold (
+    thread BLOB NOT NULL,
+    replacement INTEGER NOT NULL,
+    PRIMARY KEY (thread, replacement)
+) WITHOUT ROWID;
 
 -- What is to be put back when a command ends, if it is still missing then.
 CREATE TABLE repairs (

@@ -84,7 +84,7 @@ impl Edits {
             let mut source = self.take_draft(actor, &mut drafts, path)?;
             if let Edit::Whole { text, .. } = edit {
                 self.check_unread(&source, text)?;
-                source.unread = source.unread.filter(|_| source.is_known && source.content.is_some());
+                source.unread = None;
             }
             source.apply(edit)?;
             if let Some(target) = move_to

@@ -1,27 +1,22 @@
 //! How a write moves the other versions that hang on a file: its agent's base, and what only a buffer holds.
 
 use super::outcome::{MovedBase, MovedUnsaved, Outcome};
-use crate::protocol::{Author, Change, Result, ThreadId};
+use crate::protocol::{Change, ChangeId, Result, ThreadId};
 use crate::store::{Base, Store};
-use crate::workspace::lines::{Origin, Step, Weave};
+use crate::workspace::lines::{Mark, Origin, Step, Weave};
 use crate::workspace::text::{self, Side};
 use crate::workspace::versions::{Content, Merging, has_changes, merge_files};
 
 /// Whether a program only changed lines that its agent had seen, and brought in nobody else's. Only then does
 /// its agent know the result as well as it knew the file.
-pub(super) fn is_agents_own(
-    weave: &Weave,
-    step: &Step,
-    origin: Origin,
-    seen: &[bool],
-    authors: &[Author],
-) -> bool {
+pub(super) fn is_agents_own(weave: &Weave, step: &Step, change: ChangeId, seen: &[bool]) -> bool {
+    let Mark { authors, origin } = weave.mark(change);
     let is_known = |new: usize| match step.revived.get(&new) {
         Some(line) => {
             weave.mark(line.placed_by).is_by(authors)
                 && (line.is_committed || weave.is_only_by(line, authors))
         }
-        None => origin != Origin::Git,
+        None => *origin != Origin::Git,
     };
     step.removed().all(|old| seen[old] || weave.is_only_by(&step.old[old], authors))
         && step.added().all(is_known)

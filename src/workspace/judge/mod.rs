@@ -5,16 +5,19 @@
 
 mod additions;
 mod bases;
+mod docket;
+mod hearing;
+mod moves;
 mod outcome;
 mod session;
 mod source;
 mod spans;
+mod verdict;
 mod weaves;
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use self::session::Session;
 use self::spans::Group;
 pub use self::weaves::Weaves;
 use super::ledger::{ATTEMPTS, Ledger};
@@ -91,7 +94,7 @@ impl Judge {
     fn judge(&self, list: impl Fn() -> Result<Vec<Unjudged>>) -> Result<()> {
         for _ in 0..ATTEMPTS {
             let changes = list()?;
-            if changes.is_empty() || Session::new(&self.ledger, &self.seen).judge(&spans::spans(changes))? {
+            if changes.is_empty() || session::judge(&self.ledger, &self.seen, &spans::spans(changes))? {
                 return Ok(());
             }
         }

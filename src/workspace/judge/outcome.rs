@@ -20,8 +20,6 @@ pub(super) struct Outcome {
     /// By change, the lines of its replacements that are as they were again.
     pub settled: Vec<(ChangeId, HashSet<u64>)>,
     pub repairs: Vec<Repair>,
-    /// The change that is being judged, and what the file will hold once others' work is merged back into it.
-    pub merged_back: Option<(ChangeId, Option<Blob>)>,
     pub opened: Vec<(ChangeId, NewConflict)>,
     pub closed: Vec<ConflictId>,
     pub bases: HashMap<ThreadId, MovedBase>,

@@ -150,9 +150,6 @@ impl Facts<'_> {
             return Ok(None);
         }
         let since = self.store.read(|db| db.changes(ChangeFilter::Since(&self.span.change.path, began)))?;
-        Ok(since
-            .first()
-            .filter(|first| first.change.id < self.span.parts[0].0)
-            .map(|first| first.change.before))
+        Ok(since.first().filter(|first| first.change.id < self.span.first()).map(|first| first.change.before))
     }
 }

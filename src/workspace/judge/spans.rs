@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::protocol::{Change, ChangeId, ItemId, Version};
+use crate::protocol::{Change, ChangeId, ItemId, ThreadId, Version};
 use crate::store::{Source, Unjudged};
 
 /// Changes that were made together, and may have moved lines from one file to another.
@@ -26,6 +26,24 @@ pub(super) struct Span {
     pub group: Group,
     pub parts: Vec<(ChangeId, Source)>,
     pub role: Role,
+}
+
+impl Span {
+    pub fn first(&self) -> ChangeId {
+        self.parts[0].0
+    }
+
+    /// The agent whose command alone made it.
+    pub fn sole_agent(&self) -> Option<ThreadId> {
+        match (&self.change.authors[..], self.group) {
+            ([author], Group::Command(_)) => author.thread(),
+            _ => None,
+        }
+    }
+
+    pub fn is_new_by_rename(&self) -> bool {
+        matches!(self.role, Role::MovedFrom(_)) && self.change.before.is_none()
+    }
 }
 
 #[derive(Clone, PartialEq)]

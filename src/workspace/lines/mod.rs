@@ -9,10 +9,12 @@ mod line;
 mod remedy;
 mod replaced;
 mod revival;
+mod step;
 mod weave;
 
 pub use descent::Carried;
 pub use line::{Mark, Origin};
 pub use remedy::{Case, Remedy, Rule};
 pub use replaced::{Knowledge, Replaced, Reversed, Writer, replaced};
-pub use weave::{Step, Weave};
+pub use step::Step;
+pub use weave::Weave;

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::line::Origin;
 use super::replaced::{Knowledge, Replaced};
-use super::weave::Step;
+use super::step::Step;
 use crate::protocol::{Author, ChangeId};
 use crate::workspace::text::{Hunk, Merge, Region, best_merge, has_names, is_sound, names};
 

@@ -6,7 +6,8 @@
 use std::collections::HashSet;
 
 use super::line::{Line, Mark, Origin};
-use super::weave::{Step, Weave};
+use super::step::Step;
+use super::weave::Weave;
 use crate::protocol::{Author, ChangeId};
 use crate::workspace::text::aligned;
 

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::descent::{Carried, descents};
 use super::line::{Line, Mark, Origin, hash, runs};
 use super::revival::revivals;
+use super::step::Step;
 use crate::protocol::{Author, ChangeId, LineRange};
-use crate::workspace::text::{Hunk, aligned, has_names, names};
+use crate::workspace::text::{Hunk, aligned, has_names};
 
 /// How many changes' removed lines are remembered.
 const MAX_REMOVALS: usize = 64;
@@ -35,39 +36,6 @@ pub struct Edit<'a> {
     pub hunks: Vec<Hunk>,
     /// By index in `after`, the index in the weave of the removed line that it is.
     revivals: BTreeMap<usize, usize>,
-}
-
-/// What a write did to a weave.
-pub struct Step<'a> {
-    pub before: &'a [&'a str],
-    pub after: &'a [&'a str],
-    pub hunks: Vec<Hunk>,
-    /// The lines of `before`, as they were.
-    pub old: Vec<Line>,
-    /// By index in `after`, the removed lines that are back, as they were.
-    pub revived: BTreeMap<usize, Line>,
-    /// The ids of the lines of `after`.
-    pub ids: Vec<u64>,
-    /// Pairs of a removed line and an added one that seems to be made from it.
-    pub descents: Vec<(usize, usize)>,
-}
-
-impl Step<'_> {
-    /// Indices in `before`.
-    pub fn removed(&self) -> impl Iterator<Item = usize> + Clone {
-        self.hunks.iter().flat_map(|hunk| hunk.old.clone())
-    }
-
-    /// Whether the file has more names than before, which a formatter does not give it.
-    pub fn has_grown(&self) -> bool {
-        self.added().flat_map(|new| names(self.after[new])).count()
-            > self.removed().flat_map(|old| names(self.before[old])).count()
-    }
-
-    /// Indices in `after`.
-    pub fn added(&self) -> impl Iterator<Item = usize> + Clone {
-        self.hunks.iter().flat_map(|hunk| hunk.new.clone())
-    }
 }
 
 impl Weave {
@@ -139,11 +107,12 @@ impl Weave {
         Edit { revivals: revivals(&self.lines, after, &hunks), before, after, hunks }
     }
 
-    /// The lines that an edit removes, or puts back.
-    pub fn touched_by(&self, edit: &Edit) -> Vec<&Line> {
+    /// Whether the lines that an edit removes or puts back are all these writers' own work.
+    pub fn touches_only(&self, edit: &Edit, writers: &[Author]) -> bool {
         let live = Vec::from_iter(self.live());
         let removed = edit.hunks.iter().flat_map(|hunk| &live[hunk.old.clone()]).copied();
-        removed.chain(edit.revivals.values().map(|&at| &self.lines[at])).collect()
+        let mut touched = removed.chain(edit.revivals.values().map(|&at| &self.lines[at]));
+        touched.all(|line| self.is_only_by(line, writers) && self.mark(line.placed_by).is_by(writers))
     }
 
     pub fn apply<'a>(&mut self, edit: Edit<'a>, change: ChangeId, mark: Mark) -> Step<'a> {

@@ -1,6 +1,6 @@
 //! Tells an agent which of its lines were replaced, and which of the files that it knows have changed.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::Seen;
 use crate::protocol::{Author, Cause, ChangeId, Replacement, ReplacementId, Result, ThreadId, brief_paths};
@@ -27,10 +27,15 @@ impl Seen {
             let mut replacements = db.untold_replacements(thread)?;
             replacements.retain(|untold| untold.id <= replacement);
             let mut text = String::new();
-            add_section(&mut text, "[Lines of yours were replaced.]", replaced(&replacements), MAX_BYTES / 2);
+            add_section(
+                &mut text,
+                "[Lines of yours were replaced. Read the file again before you rely on them.]",
+                replaced(&replacements),
+                MAX_BYTES / 2,
+            );
             let heading =
                 "[Files that you read or wrote have changed. Read one again before you rely on it.]";
-            add_section(&mut text, heading, changed(db, thread)?, MAX_BYTES);
+            add_section(&mut text, heading, changed(db, thread, &replacements)?, MAX_BYTES);
             Ok((!text.is_empty()).then_some(Notice { text, change, replacement }))
         })
     }
@@ -67,7 +72,10 @@ fn replaced(replacements: &[Replacement]) -> Vec<String> {
     lines
 }
 
-fn changed(db: &Db, thread: ThreadId) -> Result<Vec<String>> {
+/// A file is left out if the `replacements` already name it with all who changed it.
+fn changed(db: &Db, thread: ThreadId, replacements: &[Replacement]) -> Result<Vec<String>> {
+    let told: HashSet<(&str, String)> =
+        replacements.iter().map(|it| (it.path.as_str(), Author::names(&it.writers, " or "))).collect();
     let mut files: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
     for (path, authors, cause) in db.untold(thread)? {
         let name = Author::names(&authors, " or ");
@@ -80,6 +88,7 @@ fn changed(db: &Db, thread: ThreadId) -> Result<Vec<String>> {
     }
     let (mut lines, mut by_authors) = (Vec::new(), BTreeMap::<String, Vec<&str>>::new());
     for (path, names) in &files {
+        let is_told = names.iter().all(|name| told.contains(&(path, name.clone())));
         let names = Vec::from_iter(names.iter().map(String::as_str)).join(" and ");
         let is_own = |authors: &[Author]| authors.first().and_then(Author::thread) == Some(thread);
         match db.conflicts_in(path)?.iter().find(|conflict| is_own(&conflict.authors)) {
@@ -87,6 +96,7 @@ fn changed(db: &Db, thread: ThreadId) -> Result<Vec<String>> {
                 "{path}: by {names}; lines of yours are not in the file, and conflict {} keeps them",
                 conflict.id
             )),
+            None if is_told => {}
             None => by_authors.entry(names).or_default().push(path),
         }
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
-use super::merge::{hunks, lines};
+use super::diff::{hunks, lines};
 
 pub const MAX_TEXT_BYTES: usize = 8 << 20;
 

@@ -2,7 +2,7 @@
 
 use gen_lsp_types::{Position, Range, TextEdit};
 
-use super::merge::{Hunk, hunks, lines};
+use super::diff::{Hunk, hunks, lines};
 
 /// Replaces `range` of `text`. A position past the end of its line or of the text means that end.
 pub fn apply_change(text: &mut String, range: Range, new: &str) {

@@ -3,7 +3,8 @@
 
 use std::ops::Range;
 
-use super::merge::{hunks, join, lines};
+use super::diff::{hunks, lines};
+use super::merge::join;
 
 /// The view after the agent was shown the lines `shown` of `current`.
 pub fn vouch(view: &str, current: &str, shown: &[Range<usize>]) -> String {
