@@ -14,6 +14,8 @@ mod manual;
 #[cfg(unix)]
 mod mcp;
 mod providers;
+#[cfg(target_os = "linux")]
+mod reference;
 mod shell;
 mod support;
 mod team;
