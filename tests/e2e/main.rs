@@ -8,6 +8,7 @@ mod compaction;
 mod flow;
 mod framing;
 mod guidance;
+mod layers;
 mod ledger;
 mod lifecycle;
 mod manual;

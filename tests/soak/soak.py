@@ -169,13 +169,18 @@ class Soak:
         return busy
 
     def was_never_seen(self, path: str, line: str) -> bool:
-        """Whether the outside program wrote it while a command was replacing the file, and the ledger
-        names both but holds no version with it. Nothing can keep bytes that one program overwrites
-        within a millisecond of another writing them."""
+        """Whether the outside program wrote it while `sed -i` was renaming its copy over the file, and the
+        ledger names both but holds no version with it. The system cannot make a rename wait for a file's
+        other writers."""
         at = self.appended_at.get(line, 0)
         near = [c for c in self.server.every("change/list", path=path, limit=1000) if abs(c["at"] - at) < 500]
-        is_flagged = any([author["kind"] for author in c["authors"]] == ["agent", "external"] for c in near)
+        is_flagged = any(self.is_shared_with_sed(change) for change in near)
         return is_flagged and not any(line in self.lines_of(change["after"]) for change in near)
+
+    def is_shared_with_sed(self, change: Json) -> bool:
+        added = self.lines_of(change["after"]) - self.lines_of(change["before"])
+        is_shared = [author["kind"] for author in change["authors"]] == ["agent", "external"]
+        return is_shared and any(line.endswith("through sed") for line in added)
 
     def audit_writes(self, tally: Tally) -> None:
         kept = {path: set((self.server.workspace / path).read_text().splitlines()) for path in FILES}
@@ -186,7 +191,7 @@ class Soak:
         kept = {path: lines | self.book.removed for path, lines in kept.items()}
         gone = [(path, line) for line, path in written.items() if line not in kept[path]]
         lost = [f"{path}: {line}" for path, line in gone if not self.was_never_seen(path, line)]
-        self.book.counts["outside lines that a command overwrote unseen, with a warning"] = len(gone) - len(
+        self.book.counts["outside lines that sed overwrote unseen, with a warning"] = len(gone) - len(
             lost
         )
         (self.server.directory / "lost.txt").write_text("\n".join(lost))

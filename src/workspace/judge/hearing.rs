@@ -62,7 +62,14 @@ impl Hearing<'_> {
             file.weave.clean_at = change.id;
         } else if !matches!(span.source, Source::MergeBack { .. }) {
             let made_from = merge.as_ref().map(|merge| &merge.base[..]);
-            let writer = Writer { authors: &change.authors, seen, caught_up, made_from, began: class.began };
+            let writer = Writer {
+                authors: &change.authors,
+                seen,
+                caught_up,
+                made_from,
+                began: class.began,
+                is_discard: class.rule == Rule::Discard,
+            };
             let lines = replaced(&file.weave, &step, &writer, &reversed, around.is_running);
             let held_by = self
                 .calls

@@ -103,6 +103,7 @@ impl<'a> Weaves<'a> {
             caught_up: ChangeId(-1),
             made_from: None,
             began: NEXT,
+            is_discard: true,
         };
         let lines = replaced(&current.weave, &step, &writer, &Reversed::default(), &|_| false);
         Ok(Author::distinct(lines.iter().flat_map(|line| &line.mark.authors)))

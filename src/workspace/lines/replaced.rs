@@ -3,9 +3,10 @@
 //! It goes by the weave, by what the writer had seen, and by the version that the write was made from.
 //! Likeness has no say here.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 
-use super::line::{Line, Mark, Origin};
+use super::line::{Line, Mark, Origin, hash};
 use super::step::Step;
 use super::weave::Weave;
 use crate::protocol::{Author, ChangeId};
@@ -22,6 +23,8 @@ pub struct Writer<'a> {
     pub made_from: Option<&'a [&'a str]>,
     /// The last change before the writer's call began.
     pub began: ChangeId,
+    /// Whether git wrote the committed version, so that none of its lines is new.
+    pub is_discard: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -101,12 +104,19 @@ pub fn replaced(
             .for_each(|change| add(false, index, line.id, change, knowledge, line.is_committed));
     }
 
+    let removers = LazyCell::new(|| weave.removers());
     for index in step.added().filter(|&index| !open.held.contains(&step.ids[index])) {
-        let remover = step.revived.get(&index).map(|line| line.placed_by);
+        let in_place = step.revived.get(&index).map(|line| line.placed_by);
+        // Who removed a line with this text anywhere, the latest first. A line that is known to be old has a
+        // remover, even if the file has been rearranged since.
+        let anywhere = || removers.get(&hash(step.after[index])).into_iter().flatten().rev().copied();
         let (change, knowledge) = if is_kept_from_old.as_ref().is_some_and(|old| old[index].is_some()) {
-            let change = remover.or_else(|| weave.remover_of(step.after[index])).unwrap_or(ChangeId(0));
-            (Some(change).filter(|&change| writer.can_miss(weave, change)), Knowledge::Missed)
+            let likeliest = in_place.or_else(|| anywhere().next()).unwrap_or(ChangeId(0));
+            let unseen = anywhere().filter(|&change| change > writer.caught_up);
+            let mut candidates = std::iter::once(likeliest).chain(unseen);
+            (candidates.find(|&change| writer.can_miss(weave, change)), Knowledge::Missed)
         } else {
+            let remover = in_place.or_else(|| writer.is_discard.then(|| anywhere().next()).flatten());
             let is_put_back = open.all.contains(&step.ids[index]);
             let change =
                 remover.filter(|change| *change > weave.clean_at && is_other(change) && !is_put_back);

@@ -73,10 +73,13 @@ impl Weave {
         !line.is_committed && self.writers_of(line).iter().all(|&change| self.mark(change).is_by(writers))
     }
 
-    /// The latest change that removed a line like this one.
-    pub fn remover_of(&self, text: &str) -> Option<ChangeId> {
-        let hash = Some(hash(text));
-        self.lines.iter().filter(|line| line.removed == hash).map(|line| line.placed_by).max()
+    /// By the hash of each removed line, the changes that removed such a line.
+    pub(super) fn removers(&self) -> HashMap<u64, BTreeSet<ChangeId>> {
+        let mut removers: HashMap<u64, BTreeSet<ChangeId>> = HashMap::new();
+        for (hash, change) in self.lines.iter().filter_map(|line| Some((line.removed?, line.placed_by))) {
+            removers.entry(hash).or_default().insert(change);
+        }
+        removers
     }
 
     /// Who put lines into these ranges, or took lines out of them, after the change `since`.

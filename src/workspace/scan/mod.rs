@@ -57,6 +57,13 @@ impl Recorder {
         let mut scanner = self.scanner.lock();
         let due = writers.claims.due(&folder.root);
         let mut work = std::mem::take(&mut signals.state.lock().work);
+        // A file that is gone may have just been renamed, and its new name belongs in the same batch.
+        if work.dirty.iter().any(|path| path.symlink_metadata().is_err()) {
+            signals.hear_earlier_writes();
+            let later = std::mem::take(&mut signals.state.lock().work);
+            work.dirty.extend(later.dirty);
+            work.rescan |= later.rescan;
+        }
         work.dirty.extend(due.paths(&folder.root));
         if is_barrier && work.dirty.is_empty() && !work.rescan {
             return Ok(());

@@ -146,3 +146,17 @@ fn a_revert_of_a_running_agents_commit_stands_and_the_agent_is_told() {
         assert_has(&news(&author), &["replaced", "/root", FILE]);
     }
 }
+
+#[test]
+fn a_discard_does_not_undo_a_deletion_in_a_file_that_was_rearranged_since() {
+    for project in tiers() {
+        let project = project.file(FILE, "one\ntwo\nthree\nfour\n").file("script.sh", "git restore f.txt");
+        let Scene { root, project, .. } = &Scene::of(committed(project));
+        for text in ["one\nthree\nfour\n", "other\n", "other\none\nthree\nfour\n", "one\nthree\nfour\n"] {
+            project.write(FILE, text);
+            root.read(FILE);
+        }
+        assert_has(&run(root, "sh script.sh"), &["put back"]);
+        assert_eq!(project.read(FILE), "one\nthree\nfour\n");
+    }
+}

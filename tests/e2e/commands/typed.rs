@@ -129,3 +129,24 @@ fn each_write_of_a_script_is_classed_alone() {
         assert_eq!(rows, [0, 0, 1, 1]);
     }
 }
+
+#[cfg(feature = "linux")]
+#[test]
+fn a_line_appended_between_the_emptying_and_the_filling_of_a_file_is_kept() {
+    use std::fs;
+    use std::io::Write;
+
+    let scene @ Scene { root, project, .. } = &Scene::of(project());
+    let (gate, stale) = (project.home.with_file_name("tmp").join("gate"), lines(&[(18, "MINE")]));
+    run(root, "mkfifo $TMPDIR/gate");
+    root.read(FILE);
+    root.begin("shell", json!({"command": "cat > f.txt < $TMPDIR/gate"}));
+    // The shell opens the pipe after the file, so the file is empty once this returns.
+    let mut input = fs::File::options().write(true).open(gate).unwrap();
+    fs::File::options().append(true).open(project.path(FILE)).unwrap().write_all(b"THEIRS\n").unwrap();
+    input.write_all(stale.as_bytes()).unwrap();
+    drop(input);
+    assert_ok(&root.output());
+    assert_kept(scene, FILE);
+    assert_has(&project.read(FILE), &[&stale]);
+}

@@ -118,6 +118,9 @@ impl Story<'_> {
     pub fn write_blindly(&mut self, agent: usize, path: Path) {
         let recent = self.history.iter().rev().take(self.dice.rng.usize(2..10));
         let stale = recent.filter_map(|files| files.get(path)).next_back().cloned();
+        // Without supervision, a copy of what the editor held a moment ago cannot be told from its save.
+        let is_open = self.buffer.as_ref().is_some_and(|buffer| buffer.path == path);
+        let stale = stale.filter(|_| self.is_supervised || !is_open);
         let committed = self.head.as_ref().and_then(|head| head.get(path)).cloned();
         let (command, text) = match (self.dice.rng.u8(..10), stale, committed) {
             (0..6, Some(stale), _) => {
