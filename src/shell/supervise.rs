@@ -20,9 +20,12 @@ pub(super) struct CommandSupervisor {
 }
 
 impl CommandSupervisor {
-    /// Whether the shell opens `path` for a program that is known to write it from start to end.
+    /// Whether the command's own shell opens `path` for a program that is known to write it from start to end.
     fn is_streamed(&self, caller: &Caller, path: &Path) -> bool {
-        caller.arguments.first().is_some_and(|program| program == "bash")
+        // A long argument is cut short, perhaps within a character.
+        let is_own =
+            |text: &str| self.script.text.starts_with(text.trim_end_matches(char::REPLACEMENT_CHARACTER));
+        matches!(&caller.arguments[..], [program, _, text] if program == "bash" && is_own(text))
             && self.script.streamed.iter().any(|target| path.ends_with(target.trim_start_matches("./")))
             && !self.protected.iter().any(|protected| path.starts_with(protected))
     }

@@ -34,7 +34,7 @@ pub fn merges(input: &[u8]) {
     for (change, pair) in (1..).zip(texts.windows(2)) {
         let [old, new] = [pair[0], pair[1]].map(text::lines);
         let edit = weave.align(&old, &new, text::hunks(&old, &new));
-        weave.apply(edit, ChangeId(change), Mark { authors: vec![Author::User], origin: Origin::Generated });
+        weave.apply(edit, ChangeId(change), Mark::new(vec![Author::User], Origin::Generated));
         assert_eq!(weave.live().count(), new.len());
     }
 

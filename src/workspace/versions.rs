@@ -98,6 +98,7 @@ pub(super) fn merge_files(
         return Ok(Some(if side == Side::Current { file } else { wanted }.cloned()));
     };
     let merged = match merging {
+        Merging::Unasked if file.is_unicode() != wanted.is_unicode() => None,
         Merging::Unasked => text::safe_merge(path, &base.body, &file.body, &wanted.body),
         Merging::Lenient => Merge::lenient(&base.body, &file.body, &wanted.body).clean(),
         Merging::Preferring(side) => Some(Merge::new(&base.body, &file.body, &wanted.body).preferring(side)),
@@ -110,7 +111,10 @@ pub(super) fn has_changes([base, file, wanted]: [Option<&Blob>; 3]) -> bool {
     let has_lines =
         |[base, file, wanted]: [Text; 3]| Merge::lenient(&base.body, &file.body, &wanted.body).adds_nothing();
     file == wanted
-        || (file.is_some() && wanted.is_some() && texts([base, file, wanted]).is_some_and(has_lines))
+        || (file != base
+            && file.is_some()
+            && wanted.is_some()
+            && texts([base, file, wanted]).is_some_and(has_lines))
 }
 
 /// A version as lines that each end in `\n`. One that is no text, or was not kept, is a single line that
@@ -120,6 +124,8 @@ pub(super) struct Content {
     pub version: Option<Version>,
     pub blob: Option<Blob>,
     pub is_text: bool,
+    /// Legacy bytes are only guessed at, so their lines cannot be carried into a Unicode version or back.
+    pub is_unicode: bool,
     pub body: String,
 }
 
@@ -130,12 +136,12 @@ impl Content {
 
     pub fn new(version: Option<Version>, blob: Option<Blob>) -> Self {
         let text = text_of("", blob.as_ref()).ok().filter(|_| version.is_none() || blob.is_some());
-        let is_text = text.is_some();
+        let (is_text, is_unicode) = (text.is_some(), text.as_ref().is_some_and(Text::is_unicode));
         let mut body = text.map_or_else(|| version.map(String::from).unwrap_or_default(), |text| text.body);
         if !body.is_empty() && !body.ends_with('\n') {
             body.push('\n');
         }
-        Self { version, blob, is_text, body }
+        Self { version, blob, is_text, is_unicode, body }
     }
 
     pub fn load(store: &Store, version: Option<Version>) -> Result<Self> {

@@ -50,7 +50,7 @@ pub struct Script {
     pub shows: Vec<(String, ShownLines)>,
     pub discards: Vec<Discard>,
     pub git: GitUse,
-    /// The files that it fills with `>` from a program that writes from start to end.
+    /// The files that it fills with `>` from a program that writes from start to end, and from no other.
     pub streamed: Vec<String>,
     /// It runs a setuid program, which would fail under supervision.
     pub elevates: bool,
@@ -83,7 +83,7 @@ impl Script {
         let is_odd = text.contains("\\\n")
             || text.contains(|c: char| (c.is_control() || c.is_whitespace()) && !" \t\n".contains(c));
         let mut script = Self { is_read_only: !tree.root_node().has_error() && !is_odd, ..Self::default() };
-        let (mut pending, mut has_moved) = (vec![tree.root_node()], false);
+        let (mut pending, mut has_moved, mut other_targets) = (vec![tree.root_node()], false, Vec::new());
         while let Some(node) = pending.pop() {
             let source = || text.get(node.byte_range()).unwrap_or_default();
             script.is_read_only &= PLAIN_NODES.contains(&node.kind());
@@ -91,7 +91,10 @@ impl Script {
                 "file_redirect" => {
                     script.is_read_only &=
                         HARMLESS_REDIRECTS.contains(&source().replace("> /", ">/").as_str());
-                    script.streamed.extend(streamed_file(node, &text));
+                    match streamed_file(node, &text) {
+                        Some(file) => script.streamed.push(file),
+                        None => other_targets.extend(emptied_file(node, &text)),
+                    }
                 }
                 "command" => {
                     let arguments: Vec<Node> =
@@ -110,6 +113,11 @@ impl Script {
             pending.extend(node.children(&mut node.walk()));
             pending[start..].reverse();
         }
+        let may_be = |target: &Word, file: &str| {
+            target.certainty != Certainty::Literal
+                || target.text.rsplit('/').next() == file.rsplit('/').next()
+        };
+        script.streamed.retain(|file| !other_targets.iter().any(|target| may_be(target, file)));
         Self { text, ..script }
     }
 
@@ -154,6 +162,13 @@ pub fn git_program(arguments: &[String]) -> Program {
         _ if git::discard(&words, false).is_some() => Program::GitDiscard,
         _ => Program::Git,
     }
+}
+
+/// The target of a redirect that may empty a file.
+fn emptied_file(redirect: Node, source: &str) -> Option<Word> {
+    let mut cursor = redirect.walk();
+    let empties = redirect.children(&mut cursor).any(|part| matches!(part.kind(), ">" | ">|" | "&>" | ">&"));
+    Some(word(redirect.child_by_field_name("destination")?, source)).filter(|_| empties)
 }
 
 /// The target of a `>` that takes the output of `cat`, `echo` or `printf`.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex};
 
 use self::editor::Editing;
-pub(super) use self::repair::Repaired;
+pub(super) use self::repair::{Repaired, mode_without};
 use super::folder::disk::{self, OnDisk, Writers};
 use super::judge::Judge;
 use super::ledger::{Ledger, Miss, Present, Write};

@@ -5,7 +5,8 @@ use std::collections::HashSet;
 
 use super::Files;
 use crate::protocol::{Author, Cause, ConflictId, ErrorKind, Result};
-use crate::store::{Blob, Db, Repair, Source};
+use crate::store::{Blob, ChangeFilter, Db, Repair, Source, StoredChange};
+use crate::workspace::folder::disk::NEW_FILE;
 use crate::workspace::ledger::conflict::NewConflict;
 use crate::workspace::ledger::{Miss, Write, retry};
 use crate::workspace::text::Side;
@@ -24,6 +25,20 @@ fn unless_obstructed<T>(outcome: Result<T>) -> Result<Option<T>> {
         Err(cause) if cause.kind == ErrorKind::Storage => Err(cause),
         outcome => Ok(outcome.inspect_err(|cause| tracing::info!(%cause, "work was not merged back")).ok()),
     }
+}
+
+/// A command that replaces a file, as `mv` does, gives it a default mode. The ledger cannot tell that from
+/// a later `chmod`, so the file is executable if it is in either mode, and as private as in both.
+pub(in crate::workspace) fn mode_without(
+    mode: u32,
+    StoredChange { change, mode: was, .. }: &StoredChange,
+) -> u32 {
+    if change.cause != Cause::Command || change.before.is_none() || [mode, *was].contains(&NEW_FILE) {
+        return mode;
+    }
+    let private = mode & (was | !0o077);
+    let readers = private & 0o444;
+    private | ((mode | was) & (readers >> 2))
 }
 
 /// Ends a repair whose work is in the file again.
@@ -79,8 +94,12 @@ impl Files {
             else {
                 return Ok(false);
             };
-            let write =
+            let mut write =
                 self.write_back(present, merged, Source::MergeBack { authors: terms.authors.clone() })?;
+            if terms.is_discard {
+                let discard = self.ledger.store.read(|db| db.changes(ChangeFilter::Id(repair.change)))?;
+                write.mode = discard.iter().fold(write.mode, mode_without);
+            }
             match self.commit(vec![write], &terms.writers[0], Cause::MergeBack, |db, _| finish(db, repair)) {
                 Err(Miss::Declined(_)) => Ok(false),
                 landed => landed.map(|_| true),

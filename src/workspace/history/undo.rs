@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::History;
 use crate::protocol::{Author, Cause, Change, ErrorKind, Result, Version};
 use crate::store::{Blob, ChangeFilter, Db, Source, Store, StoredChange};
-use crate::workspace::folder::disk::NEW_FILE;
+use crate::workspace::files::mode_without;
 use crate::workspace::ledger::{Write, retry};
 use crate::workspace::versions::{Merging, merge_files};
 
@@ -37,17 +37,6 @@ fn revert(store: &Store, mut file: Option<Blob>, changes: &[StoredChange]) -> Re
         file = reverted;
     }
     Ok(file)
-}
-
-/// A command that replaces a file, as `mv` does, gives it a default mode. The ledger cannot tell that from
-/// a later `chmod`, so the file is executable if it is in either mode, and as private as in both.
-fn mode_without(mode: u32, StoredChange { change, mode: was, .. }: &StoredChange) -> u32 {
-    if change.cause != Cause::Command || change.before.is_none() || [mode, *was].contains(&NEW_FILE) {
-        return mode;
-    }
-    let private = mode & (was | !0o077);
-    let readers = private & 0o444;
-    private | ((mode | was) & (readers >> 2))
 }
 
 /// Whether an undo that itself still stands has removed the change.

@@ -10,7 +10,7 @@ use crate::workspace::versions::{Content, Merging, has_changes, merge_files};
 /// Whether a program only changed lines that its agent had seen, and brought in nobody else's. Only then does
 /// its agent know the result as well as it knew the file.
 pub(super) fn is_agents_own(weave: &Weave, step: &Step, change: ChangeId, seen: &[bool]) -> bool {
-    let Mark { authors, origin } = weave.mark(change);
+    let Mark { authors, origin, .. } = weave.mark(change);
     let is_known = |new: usize| match step.revived.get(&new) {
         Some(line) => {
             weave.mark(line.placed_by).is_by(authors)

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::bases::is_agents_own;
 use super::docket::Docket;
+use super::lineless::keep_lineless_work;
 use super::moves::Moves;
 use super::outcome::Outcome;
 use super::source::{Call, Class, Sight};
@@ -86,7 +87,17 @@ impl Hearing<'_> {
                 merge: merge.as_ref(),
                 around,
             };
+            let is_lineless = lines.is_empty() && class.rule == Rule::Discard && span.role == Role::Plain;
             result = verdict.record(lines, outcome)?;
+            if let Some(item) =
+                held_by.filter(|_| is_lineless && !around.ledger.folder.is_ignored(&change.path, false))
+            {
+                keep_lineless_work(docket, span, [before, after], &self.since, item)?;
+            }
+        }
+        let outcome = docket.outcome(&change.path);
+        if moves.adopt_renamed(span, &mut file.weave, &new) {
+            outcome.bases.clear();
         }
         outcome.weave = Some(file.encode()?);
         self.follow_up(outcome, store, result.as_ref())
@@ -110,7 +121,8 @@ impl Hearing<'_> {
         if !file.weave.touches_only(&edit, authors) {
             docket.weaves.compare_with_commit(file, &span.change.path, before, span.first(), since)?;
         }
-        let step = file.weave.apply(edit, span.change.id, Mark { authors: authors.into(), origin });
+        let mark = Mark { authors: authors.into(), origin, is_repair: span.change.cause == Cause::MergeBack };
+        let step = file.weave.apply(edit, span.change.id, mark);
         file.version = after.version;
         // New lines may be those of a commit, unless an agent has just typed them.
         if !step.revived.is_empty()

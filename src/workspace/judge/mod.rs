@@ -7,6 +7,7 @@ mod additions;
 mod bases;
 mod docket;
 mod hearing;
+mod lineless;
 mod moves;
 mod outcome;
 mod session;

@@ -25,6 +25,8 @@ struct Departure {
     weave: String,
     /// That of the agent whose command renamed it.
     base: Option<Base>,
+    /// Others' uncommitted lines, for a file that is renamed over another and so goes on with that one's weave.
+    carried: Carried,
 }
 
 impl Moves {
@@ -41,7 +43,7 @@ impl Moves {
             Role::MovedAway => Some((change, self.depart(docket, span, change, since)?)),
             Role::MovedFrom(deletion) => Some((&**deletion, self.depart(docket, span, deletion, since)?)),
         };
-        let Some((deletion, Departure { weave, base })) = departure.filter(|_| span.is_new_by_rename())
+        let Some((deletion, Departure { weave, base, .. })) = departure.filter(|_| span.is_new_by_rename())
         else {
             let file = Content::load(store, change.before)?;
             return Ok((docket.weave(&change.path, &file, span.first(), since)?, file));
@@ -75,7 +77,20 @@ impl Moves {
             .map(|thread| docket.outcome(path).base(store, thread, path))
             .transpose()?
             .flatten();
-        Ok(vacant.insert(Departure { weave: weave.encode()?, base }))
+        let mut carried = Carried::default();
+        for (line, text) in weave.weave.live().zip(file.lines()) {
+            if !line.is_committed && !weave.weave.is_only_by(line, &span.change.authors) {
+                carried.add(text, weave.weave.marks_of(line));
+            }
+        }
+        Ok(vacant.insert(Departure { weave: weave.encode()?, base, carried }))
+    }
+
+    /// Gives the lines of a file that was renamed over another their authors again. Returns whether there were any.
+    pub fn adopt_renamed(&self, span: &Span, weave: &mut Weave, lines: &[&str]) -> bool {
+        let Role::MovedFrom(deletion) = &span.role else { return false };
+        let departure = self.departures.get(&deletion.id).filter(|_| !span.is_new_by_rename());
+        departure.is_some_and(|departure| weave.adopt(lines, span.change.id, &departure.carried))
     }
 
     /// Remembers others' uncommitted lines that left a file, in case another file of the group has them now.

@@ -88,17 +88,16 @@ pub(super) fn spans(changes: Vec<Unjudged>) -> Vec<Span> {
 }
 
 /// A rename is a deletion and, in the same group, a write of the same bytes or one that a tool calls a move.
+/// A discard renames nothing: it takes somebody's rename back.
 fn roles(changes: &[Unjudged]) -> Vec<Role> {
     let mut roles = vec![Role::Plain; changes.len()];
     let (mut by_version, mut by_path) = (HashMap::<_, Vec<usize>>::new(), HashMap::new());
-    for (index, unjudged) in
-        changes.iter().enumerate().rev().filter(|(_, unjudged)| unjudged.change.after.is_none())
-    {
+    let halves = || changes.iter().enumerate().filter(|(_, unjudged)| unjudged.source != Source::GitDiscard);
+    for (index, unjudged) in halves().rev().filter(|(_, unjudged)| unjudged.change.after.is_none()) {
         by_version.entry((Group::of(unjudged), unjudged.change.before)).or_default().push(index);
         by_path.insert((Group::of(unjudged), &unjudged.change.path), index);
     }
-    for (index, target) in changes.iter().enumerate().filter(|(_, unjudged)| unjudged.change.after.is_some())
-    {
+    for (index, target) in halves().filter(|(_, unjudged)| unjudged.change.after.is_some()) {
         let source = match &target.source {
             Source::Tool { moved_from: Some(path), .. } => by_path.get(&(Group::of(target), path)).copied(),
             _ => by_version.get_mut(&(Group::of(target), target.change.after)).and_then(|sources| {

@@ -48,7 +48,8 @@ impl Verdict<'_, '_> {
         };
 
         let is_whole = remedy.text == before.body;
-        let merged = (is_text && !is_whole).then(|| after.rewritten(path, &remedy.text).ok()).flatten();
+        let is_mergeable = is_text && before.is_unicode == after.is_unicode;
+        let merged = (is_mergeable && !is_whole).then(|| after.rewritten(path, &remedy.text).ok()).flatten();
         let is_exact = merged.is_some() || (is_whole && (is_text || rule == Rule::Discard));
         let wanted = merged.or(before.blob.clone());
         let is_too_large = wanted.is_none() && before.version.is_some();

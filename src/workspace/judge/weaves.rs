@@ -76,11 +76,7 @@ impl<'a> Weaves<'a> {
             ChangeId(last.0 + 1),
             &Moment::at(Timestamp::now()),
         )?;
-        weave.follow(
-            recorded,
-            file,
-            Some((NEXT, Mark { authors: vec![Author::User], origin: Origin::Typed })),
-        );
+        weave.follow(recorded, file, Some((NEXT, Mark::new(vec![Author::User], Origin::Typed))));
         Ok(weave)
     }
 
@@ -92,11 +88,7 @@ impl<'a> Weaves<'a> {
             self.committed(path, current.former_path.as_deref(), file, &now)?.pop().unwrap_or_default();
         let (old, new, authors) = (file.lines(), committed.lines(), vec![writer]);
         let edit = current.weave.align(&old, &new, hunks(&old, &new));
-        let step = current.weave.apply(
-            edit,
-            ChangeId(NEXT.0 + 1),
-            Mark { authors: authors.clone(), origin: Origin::Git },
-        );
+        let step = current.weave.apply(edit, ChangeId(NEXT.0 + 1), Mark::new(authors.clone(), Origin::Git));
         let writer = Writer {
             authors: &authors,
             seen: vec![false; old.len()],
@@ -160,7 +152,7 @@ impl<'a> Weaves<'a> {
                 _ => Origin::Typed,
             };
             built.was_generated |= cause == Cause::Command && before.is_none();
-            for (version, change) in [(before, None), (after, Some((id, Mark { authors, origin })))] {
+            for (version, change) in [(before, None), (after, Some((id, Mark::new(authors, origin))))] {
                 if version != held.version {
                     let next = Content::load(store, version)?;
                     built.follow(&held, &next, change);

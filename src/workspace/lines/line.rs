@@ -22,9 +22,15 @@ pub struct Mark {
     /// One author, or the candidates.
     pub authors: Vec<Author>,
     pub origin: Origin,
+    /// Whether warpweft made it, to put back its authors' work.
+    pub is_repair: bool,
 }
 
 impl Mark {
+    pub fn new(authors: Vec<Author>, origin: Origin) -> Self {
+        Self { authors, origin, is_repair: false }
+    }
+
     pub fn is_agents(&self) -> bool {
         self.authors.iter().all(|author| author.thread().is_some())
     }

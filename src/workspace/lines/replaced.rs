@@ -104,17 +104,15 @@ pub fn replaced(
             .for_each(|change| add(false, index, line.id, change, knowledge, line.is_committed));
     }
 
-    let removers = LazyCell::new(|| weave.removers());
+    let removers = LazyCell::new(|| weave.removers(step.change));
     for index in step.added().filter(|&index| !open.held.contains(&step.ids[index])) {
         let in_place = step.revived.get(&index).map(|line| line.placed_by);
         // Who removed a line with this text anywhere, the latest first. A line that is known to be old has a
         // remover, even if the file has been rearranged since.
         let anywhere = || removers.get(&hash(step.after[index])).into_iter().flatten().rev().copied();
         let (change, knowledge) = if is_kept_from_old.as_ref().is_some_and(|old| old[index].is_some()) {
-            let likeliest = in_place.or_else(|| anywhere().next()).unwrap_or(ChangeId(0));
-            let unseen = anywhere().filter(|&change| change > writer.caught_up);
-            let mut candidates = std::iter::once(likeliest).chain(unseen);
-            (candidates.find(|&change| writer.can_miss(weave, change)), Knowledge::Missed)
+            let candidates = Vec::from_iter(in_place.into_iter().chain(anywhere()));
+            (writer.missed_removal(weave, step.change, &candidates), Knowledge::Missed)
         } else {
             let remover = in_place.or_else(|| writer.is_discard.then(|| anywhere().next()).flatten());
             let is_put_back = open.all.contains(&step.ids[index]);
@@ -137,12 +135,25 @@ fn is_retyped(weave: &Weave, line: &Line, writer: &Writer) -> bool {
 }
 
 impl Writer<'_> {
+    /// The change that removed a line which the write `own` has kept from an older version, if that must be kept.
+    /// Among like lines it may have left no trace of that, so the `candidates` may all be too old.
+    fn missed_removal(&self, weave: &Weave, own: ChangeId, candidates: &[ChangeId]) -> Option<ChangeId> {
+        let is_unseen = |change: &ChangeId| self.caught_up < *change && *change < own;
+        let can_miss = |change: &ChangeId| self.can_miss(weave, *change);
+        if candidates.iter().any(is_unseen) {
+            return candidates.iter().copied().filter(is_unseen).find(can_miss);
+        }
+        let likeliest = candidates.first().copied().unwrap_or(ChangeId(0));
+        weave.changes().filter(is_unseen).chain([likeliest]).find(can_miss)
+    }
+
     /// Whether a change that the write was made without must be kept. An agent may drop its own earlier work,
-    /// but not what git brought in for it, nor what it wrote while this call was under way.
+    /// but not what git or a repair brought in for it, nor what it wrote while this call was under way.
     fn can_miss(&self, weave: &Weave, change: ChangeId) -> bool {
         let mark = weave.mark(change);
         let is_same_call =
             mark.authors == self.authors && self.authors.iter().any(|author| author.item().is_some());
-        !is_same_call && (!mark.is_by(self.authors) || mark.origin == Origin::Git || change > self.began)
+        let is_own = mark.is_by(self.authors) && mark.origin != Origin::Git && !mark.is_repair;
+        !is_same_call && (!is_own || change > self.began)
     }
 }

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::line::Line;
+use crate::protocol::ChangeId;
 use crate::workspace::text::{Hunk, names};
 
 pub struct Step<'a> {
+    pub change: ChangeId,
     pub before: &'a [&'a str],
     pub after: &'a [&'a str],
     pub hunks: Vec<Hunk>,

@@ -47,7 +47,7 @@ impl Weave {
         Self {
             next_id: ids.end,
             lines: ids.map(|id| Line { id, ..first.clone() }).collect(),
-            marks: [(UNRECORDED, Mark { authors: vec![Author::User], origin: Origin::Typed })].into(),
+            marks: [(UNRECORDED, Mark::new(vec![Author::User], Origin::Typed))].into(),
             clean_at: ChangeId(-1),
         }
     }
@@ -73,13 +73,19 @@ impl Weave {
         !line.is_committed && self.writers_of(line).iter().all(|&change| self.mark(change).is_by(writers))
     }
 
-    /// By the hash of each removed line, the changes that removed such a line.
-    pub(super) fn removers(&self) -> HashMap<u64, BTreeSet<ChangeId>> {
+    /// By the hash of each removed line, the changes before `until` that removed such a line.
+    pub(super) fn removers(&self, until: ChangeId) -> HashMap<u64, BTreeSet<ChangeId>> {
         let mut removers: HashMap<u64, BTreeSet<ChangeId>> = HashMap::new();
-        for (hash, change) in self.lines.iter().filter_map(|line| Some((line.removed?, line.placed_by))) {
+        let removed = self.lines.iter().filter_map(|line| Some((line.removed?, line.placed_by)));
+        for (hash, change) in removed.filter(|&(_, change)| change < until) {
             removers.entry(hash).or_default().insert(change);
         }
         removers
+    }
+
+    /// The changes that have left a trace in it, the latest first.
+    pub(super) fn changes(&self) -> impl Iterator<Item = ChangeId> {
+        self.marks.keys().rev().copied()
     }
 
     /// Who put lines into these ranges, or took lines out of them, after the change `since`.
@@ -134,7 +140,7 @@ impl Weave {
         let revived = revivals.iter().map(|(&new, &at)| (new, self.lines[at].clone())).collect();
         self.marks.insert(change, mark);
         self.next_id = self.next_id.max(first_id(change));
-        let mut step = Step { before, after, hunks, old, revived, ids: Vec::new(), descents };
+        let mut step = Step { change, before, after, hunks, old, revived, ids: Vec::new(), descents };
         self.splice(&step, &revivals, change);
         step.ids = self.live().map(|line| line.id).collect();
         step

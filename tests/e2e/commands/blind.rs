@@ -121,3 +121,15 @@ fn generated_lines_follow_their_source_and_are_only_replaced() {
         }
     }
 }
+
+#[test]
+fn work_that_is_renamed_over_another_file_and_then_overwritten_is_kept() {
+    for ending in ["rm old.txt", "seq 3 > old.txt", "mv old.txt new.txt; seq 3 > new.txt"] {
+        for project in tiers() {
+            eprintln!("{ending}");
+            let scene = &Author::RunningAgent.adds_line(committed(project.file("old.txt", "old\n")));
+            assert_has(&run(&scene.root, &format!("mv f.txt old.txt; {ending}")), &["Conflict", "/root/a"]);
+            assert_kept(scene, FILE);
+        }
+    }
+}

@@ -160,3 +160,29 @@ fn a_discard_does_not_undo_a_deletion_in_a_file_that_was_rearranged_since() {
         assert_eq!(project.read(FILE), "one\nthree\nfour\n");
     }
 }
+
+#[cfg(feature = "linux")]
+#[test]
+fn a_discard_of_work_that_no_line_shows_is_put_back() {
+    for work in [
+        "git mv f.txt g.txt",
+        "git mv f.txt g.txt; echo more >> g.txt",
+        "touch empty.txt",
+        "sed -i 's/$/\\r/' f.txt",
+        "truncate -s -1 f.txt",
+        "echo more >> f.txt; chmod 700 f.txt",
+    ] {
+        eprintln!("{work}");
+        let project = project().file("script.sh", "git reset -q --hard; git clean -qfd");
+        let scene @ Scene { root, client, .. } = &Scene::of(committed(project));
+        run(&scene.spawn("a"), work);
+        let state = || run(root, "stat -c '%a %n' *; cksum *");
+        let before = state();
+        for _ in 0..2 {
+            assert_has(&run(root, "sh script.sh"), &["put back", "/root/a"]);
+            assert_eq!(state(), before);
+        }
+        assert_no_conflict(client);
+        assert_replaced(client, &[]);
+    }
+}

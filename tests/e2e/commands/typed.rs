@@ -150,3 +150,32 @@ fn a_line_appended_between_the_emptying_and_the_filling_of_a_file_is_kept() {
     assert_kept(scene, FILE);
     assert_has(&project.read(FILE), &[&stale]);
 }
+
+#[test]
+fn lines_are_not_merged_between_a_legacy_and_a_unicode_version() {
+    for project in tiers() {
+        let Scene { root, project, client, .. } = &Scene::of(project.file(FILE, "é\n1\n2\n3\n4\n"));
+        root.read(FILE);
+        let theirs = ["é\n1\n2\n3\n4\n".as_bytes(), b"\xff\n"].concat();
+        project.write(FILE, &theirs);
+        assert_has(&run(root, &rewrite("é\n1\nMINE\n3\n4\n")), &["Conflict"]);
+        assert_eq!(project.read(FILE), "é\n1\nMINE\n3\n4\n");
+        only_conflict(client);
+    }
+}
+
+#[test]
+fn a_program_that_seeks_in_its_output_is_not_taken_for_one_that_streams() {
+    let seeks = "python3 -c 'import os; os.write(1, b\"abc\"); os.lseek(1, 0, 0); os.write(1, b\"X\")'";
+    for (command, path) in [
+        (format!("if false; then echo no > f.txt; else {seeks} > f.txt; fi"), "f.txt"),
+        (format!("echo first > f.txt; {seeks} > sub/f.txt"), "sub/f.txt"),
+        (format!("echo first > f.txt; name=f.txt; {seeks} > $name"), "f.txt"),
+        ("echo first > f.txt; bash script.sh".into(), "f.txt"),
+    ] {
+        let project = project().file("sub/f.txt", "old\n").file("script.sh", format!("{seeks} > f.txt"));
+        let Scene { root, project, .. } = &Scene::of(project);
+        run(root, &command);
+        assert_eq!(project.read(path), "Xbc", "{command}");
+    }
+}
