@@ -2,7 +2,7 @@
 //!
 //! Its live lines are those of one version. It holds no text, so it is always given that version's lines.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -151,7 +151,7 @@ impl Weave {
         self.apply(edit, UNRECORDED, self.mark(UNRECORDED).clone());
     }
 
-    /// Marks the removed lines, and puts the added ones after them.
+    /// Marks the removed lines, and puts the added ones after them. One that is back keeps its place among them.
     fn splice(&mut self, step: &Step, revivals: &BTreeMap<usize, usize>, change: ChangeId) {
         let mut parents: HashMap<usize, Vec<ChangeId>> = HashMap::new();
         for &(old, new) in step.descents.iter().filter(|(old, _)| !step.old[*old].is_committed) {
@@ -165,24 +165,28 @@ impl Weave {
             .peekable();
         let mut index = 0;
         for hunk in &step.hunks {
+            let mut removed = VecDeque::new();
             while index < hunk.old.end
-                && let Some((_, mut line)) = rest.next()
+                && let Some((at, mut line)) = rest.next()
             {
-                if line.removed.is_none() {
-                    if index >= hunk.old.start {
-                        // Whoever brings back a line of a commit does not bring back its first author's work.
-                        line.written_by =
-                            if line.is_committed { Rc::new([]) } else { self.writers_of(&line).into() };
-                        (line.placed_by, line.removed) = (change, Some(hash(step.before[index])));
-                    }
-                    index += 1;
+                let (is_live, is_in_hunk) = (line.removed.is_none(), index >= hunk.old.start);
+                if is_live && is_in_hunk {
+                    // Whoever brings back a line of a commit does not bring back its first author's work.
+                    line.written_by =
+                        if line.is_committed { Rc::new([]) } else { self.writers_of(&line).into() };
+                    (line.placed_by, line.removed) = (change, Some(hash(step.before[index])));
                 }
-                self.lines.push(line);
+                index += usize::from(is_live);
+                if is_in_hunk { removed.push_back((at, line)) } else { self.lines.push(line) }
             }
             for new in hunk.new.clone() {
+                let next_back = revivals.range(new..hunk.new.end).next().map_or(usize::MAX, |(_, &at)| at);
+                while let Some((_, above)) = removed.pop_front_if(|(at, _)| *at < next_back) {
+                    self.lines.push(above);
+                }
                 let line = if let Some(line) = step.revived.get(&new) {
                     while let Some((_, above)) =
-                        rest.next_if(|(at, line)| line.removed.is_some() && *at < revivals[&new])
+                        rest.next_if(|(at, line)| line.removed.is_some() && *at < next_back)
                     {
                         self.lines.push(above);
                     }
@@ -201,6 +205,7 @@ impl Weave {
                 };
                 self.lines.push(line);
             }
+            self.lines.extend(removed.into_iter().map(|(_, line)| line));
         }
         self.lines.extend(rest.map(|(_, line)| line));
     }
