@@ -9,7 +9,7 @@ use super::line::Origin;
 use super::replaced::{Knowledge, Replaced};
 use super::step::Step;
 use crate::protocol::{Author, ChangeId};
-use crate::workspace::text::{Hunk, Merge, Region, best_merge, has_names, is_sound, names};
+use crate::workspace::text::{Hunk, Merge, Region, Side, best_merge, has_names, is_sound, names};
 
 /// The kind of write, which decides what is owed.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,7 +94,10 @@ impl<'a> Case<'a> {
         };
         let reverting = Merge::reverting(self.step.before, self.step.after, &self.step.hunks);
         let merge = self.merge.unwrap_or(&reverting);
-        let (mut regions, is_clean) = merge.select(is_due);
+        // A merge on a known base is made whole, since a part of one could take half of what belongs together.
+        let is_whole = self.merge.is_some() && matches!(rule, Rule::Typed | Rule::Read);
+        let (mut regions, is_clean) =
+            merge.select(|region| is_due(region) || (is_whole && region.winner == Some(Side::Proposed)));
         // A program that may not have read the file may have moved nothing, so its like lines elsewhere stay.
         regions.retain(|region| is_due(region) || !matches!(rule, Rule::Blind { .. } | Rule::Unknown));
         let text = merge.taking(regions.iter().copied());
