@@ -2,8 +2,9 @@
 
     commands.py BINARY [--files N ...] [--builds N]
 
-Prints one JSON line for a writing command in each size of workspace, and one for a build of zstd's
-library, whose source cargo has fetched for warpweft. Times are milliseconds.
+Prints one JSON line for a writing command in each size of workspace, one for a build of zstd's
+library, whose source cargo has fetched for warpweft, and one for a test run in a copy of Python's library.
+Times are milliseconds.
 It needs Linux, git, cargo and a C compiler.
 """
 
@@ -13,6 +14,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -30,6 +32,11 @@ STEPS = 200
 BUILD = (
     "rm -rf out && mkdir out && cd out && cc -O0 -c ../lib/{common,compress,decompress,dictBuilder}/*.c"
     " ../lib/decompress/*.S && ar rc libzstd.a *.o"
+)
+# A process for each module, which imports about a hundred files of the workspace.
+TESTS = (
+    "for module in difflib statistics pickletools _pydecimal _threading_local heapq; do"
+    f" PYTHONPATH=lib {sys.executable} -B -m doctest lib/$module.py || exit; done"
 )
 
 
@@ -66,19 +73,18 @@ def zstd_source() -> Path:
     return Path(manifest).parent / "zstd/lib"
 
 
-def builds(backend: Warpweft, count: int) -> Json:
+def beside_direct(backend: Warpweft, source: Path, command: str, count: int) -> Json:
     """The two kinds take turns, so that they meet similar load."""
-    plain, source = backend.directory / "plain", zstd_source()
+    plain, skipped = backend.directory / "plain", shutil.ignore_patterns("site-packages", "test", "config-*")
     for folder in (plain, backend.workspace):
-        shutil.copytree(source, folder / "lib")
+        shutil.copytree(source, folder / "lib", ignore=skipped, ignore_dangling_symlinks=True)
     backend.start()
     direct, supervised = [], []
     for _ in range(count):
         start = now()
-        subprocess.run(["bash", "-c", BUILD], cwd=plain, env={"PATH": "/usr/bin:/bin"}, check=True)
+        subprocess.run(["bash", "-c", command], cwd=plain, env={"PATH": "/usr/bin:/bin"}, check=True)
         direct.append(ms(start, now()))
-        supervised += run(backend, [BUILD])
-    assert backend.every("change/list", path="out/libzstd.a")
+        supervised += run(backend, [command])
     ratio = round(median(supervised) / median(direct), 3)
     return {"direct": spread(direct), "supervised": spread(supervised), "ratio": ratio} | conditions(backend)
 
@@ -97,7 +103,11 @@ def main() -> None:
         with Warpweft.installed(args.binary, args.scratch, sandbox=True) as backend:
             print(json.dumps(steps(backend, files)), flush=True)
     with Warpweft.installed(args.binary, args.scratch, sandbox=True) as backend:
-        print(json.dumps(builds(backend, args.builds)))
+        print(json.dumps({"build": beside_direct(backend, zstd_source(), BUILD, args.builds)}), flush=True)
+        assert backend.every("change/list", path="out/libzstd.a")
+    with Warpweft.installed(args.binary, args.scratch, sandbox=True) as backend:
+        library = Path(sysconfig.get_path("stdlib"))
+        print(json.dumps({"tests": beside_direct(backend, library, TESTS, args.builds)}))
 
 
 if __name__ == "__main__":

@@ -111,7 +111,11 @@ impl Draft {
         let misfit = match may_fit.then(|| self.edited(edit, &current, true)) {
             Some(Ok(edited)) => {
                 self.content = Some(rewritten(path, &current, &edited)?);
-                self.view = Some(as_base(&current, text::after_edit(&known.body, &current.body, &edited)));
+                // The agent takes the edit to have been made in the text that it knows, if it fits there too.
+                let believed = self.edited(edit, &known, true);
+                let believed =
+                    believed.unwrap_or_else(|_| text::after_edit(&known.body, &current.body, &edited));
+                self.view = Some(as_base(&current, believed));
                 return Ok(());
             }
             tried => tried.and_then(Result::err),

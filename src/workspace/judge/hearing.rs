@@ -57,7 +57,9 @@ impl Hearing<'_> {
             Sight::Nothing => (vec![false; old.len()], ChangeId(-1)),
             Sight::Base(base) => (seen_lines(store, Some(base), before)?, base.caught_up),
         };
-        self.move_base(outcome, store, is_agents_own(&file.weave, &step, change.id, &seen))?;
+        let is_own =
+            !file.weave.mark(change.id).is_presumed && is_agents_own(&file.weave, &step, change.id, &seen);
+        self.move_base(outcome, store, is_own)?;
         let mut result = after.blob.clone();
         if span.role == Role::MovedAway {
             file.weave.clean_at = change.id;
@@ -83,6 +85,7 @@ impl Hearing<'_> {
                 after,
                 rule: class.rule,
                 held_by,
+                has_held_lines: !reversed.held.is_empty(),
                 step: &step,
                 merge: merge.as_ref(),
                 around,
@@ -121,7 +124,9 @@ impl Hearing<'_> {
         if !file.weave.touches_only(&edit, authors) {
             docket.weaves.compare_with_commit(file, &span.change.path, before, span.first(), since)?;
         }
-        let mark = Mark { authors: authors.into(), origin, is_repair: span.change.cause == Cause::MergeBack };
+        let is_presumed =
+            span.change.cause == Cause::MergeBack || (class.rule == Rule::Unknown && !is_in_command);
+        let mark = Mark { authors: authors.into(), origin, is_presumed };
         let step = file.weave.apply(edit, span.change.id, mark);
         file.version = after.version;
         // New lines may be those of a commit, unless an agent has just typed them.

@@ -28,6 +28,7 @@ pub(super) struct Verdict<'a, 'b> {
     pub rule: Rule,
     /// The running command that is to make the repair.
     pub held_by: Option<ItemId>,
+    pub has_held_lines: bool,
     pub step: &'a Step<'a>,
     pub merge: Option<&'a Merge<'a>>,
     pub around: &'a Surroundings<'b>,
@@ -97,6 +98,7 @@ impl Verdict<'_, '_> {
             path: &span.change.path,
             step,
             replaced,
+            has_held_lines: self.has_held_lines,
             is_deletion: span.change.after.is_none(),
             merge,
             is_added_elsewhere: &|line| additions.has_line(span, line),

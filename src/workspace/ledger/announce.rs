@@ -39,7 +39,8 @@ impl Announcer {
     /// Returns whether there is news that no file event brings to other processes.
     pub fn announce(&mut self, heard: &mut Heard, store: &Store, outbox: &Outbox) -> Result<bool> {
         let (mut newest, last_replacement) = (Heard::all(store)?, heard.replacement);
-        // A client that hears of a change must find the conflicts that it opened and closed.
+        // A client that hears of a change must find the conflicts that it opened and closed. Those of a command
+        // come only with its end, so its changes are not held back.
         let unjudged = store.read(|db| db.first_unjudged_batch())?;
         newest.change = unjudged.map_or(newest.change, |batch| ChangeId(batch.0 - 1));
         for id in self.corrected.extract_if(.., |id| *id <= newest.change).filter(|id| *id <= heard.change) {

@@ -22,13 +22,14 @@ pub struct Mark {
     /// One author, or the candidates.
     pub authors: Vec<Author>,
     pub origin: Origin,
-    /// Whether warpweft made it, to put back its authors' work.
-    pub is_repair: bool,
+    /// Whether its authors may not have made it themselves: it is a repair of their work, or a write that only
+    /// came while their command ran.
+    pub is_presumed: bool,
 }
 
 impl Mark {
     pub fn new(authors: Vec<Author>, origin: Origin) -> Self {
-        Self { authors, origin, is_repair: false }
+        Self { authors, origin, is_presumed: false }
     }
 
     pub fn is_agents(&self) -> bool {

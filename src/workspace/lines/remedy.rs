@@ -49,6 +49,8 @@ pub struct Case<'a> {
     pub step: &'a Step<'a>,
     pub replaced: &'a [Replaced],
     pub is_deletion: bool,
+    /// Whether it reverses something that a running command has yet to repair, which must not be put back.
+    pub has_held_lines: bool,
     /// The written text against the file that it replaced, on the version that it was made from.
     pub merge: Option<&'a Merge<'a>>,
     /// Whether the same call added this trimmed line to another file, and whether a line with this name.
@@ -95,7 +97,8 @@ impl<'a> Case<'a> {
         let reverting = Merge::reverting(self.step.before, self.step.after, &self.step.hunks);
         let merge = self.merge.unwrap_or(&reverting);
         // A merge on a known base is made whole, since a part of one could take half of what belongs together.
-        let is_whole = self.merge.is_some() && matches!(rule, Rule::Typed | Rule::Read);
+        let is_whole =
+            self.merge.is_some() && !self.has_held_lines && matches!(rule, Rule::Typed | Rule::Read);
         let (mut regions, is_clean) =
             merge.select(|region| is_due(region) || (is_whole && region.winner == Some(Side::Proposed)));
         // A program that may not have read the file may have moved nothing, so its like lines elsewhere stay.

@@ -52,7 +52,7 @@ pub struct Replaced {
 /// The ids of the lines of open replacements that a write reverses.
 #[derive(Default)]
 pub struct Reversed {
-    /// To put a line back replaces nothing, unless that was done unawares from an old copy.
+    /// To put a line back replaces nothing, unless that was done unawares from an old copy or by a discard.
     pub all: HashSet<u64>,
     /// Those that a running command is about to repair anyway. They are nobody's work.
     pub held: HashSet<u64>,
@@ -115,7 +115,7 @@ pub fn replaced(
             (writer.missed_removal(weave, step.change, &candidates), Knowledge::Missed)
         } else {
             let remover = in_place.or_else(|| writer.is_discard.then(|| anywhere().next()).flatten());
-            let is_put_back = open.all.contains(&step.ids[index]);
+            let is_put_back = open.all.contains(&step.ids[index]) && !writer.is_discard;
             let change =
                 remover.filter(|change| *change > weave.clean_at && is_other(change) && !is_put_back);
             match change {
@@ -148,12 +148,12 @@ impl Writer<'_> {
     }
 
     /// Whether a change that the write was made without must be kept. An agent may drop its own earlier work,
-    /// but not what git or a repair brought in for it, nor what it wrote while this call was under way.
+    /// but not what git brought in for it or is only presumed its own, nor what it wrote while this call was under way.
     fn can_miss(&self, weave: &Weave, change: ChangeId) -> bool {
         let mark = weave.mark(change);
         let is_same_call =
             mark.authors == self.authors && self.authors.iter().any(|author| author.item().is_some());
-        let is_own = mark.is_by(self.authors) && mark.origin != Origin::Git && !mark.is_repair;
+        let is_own = mark.is_by(self.authors) && mark.origin != Origin::Git && !mark.is_presumed;
         !is_same_call && (!is_own || change > self.began)
     }
 }

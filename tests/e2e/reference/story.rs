@@ -157,7 +157,7 @@ impl<'a> Story<'a> {
             self.slow_reader.as_ref().map(|reader| reader.path).or(self.files.keys().next().copied());
         match (self.dice.rng.u8(..20), busiest) {
             (0..12, Some(path)) => path,
-            (12..19, Some(_)) => self.dice.rng.choice(self.files.keys()).unwrap(),
+            (12..19, Some(path)) => self.dice.rng.choice(self.files.keys().copied()).unwrap_or(path),
             _ => self.dice.rng.choice(PATHS).unwrap(),
         }
     }
