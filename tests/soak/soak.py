@@ -191,9 +191,7 @@ class Soak:
         kept = {path: lines | self.book.removed for path, lines in kept.items()}
         gone = [(path, line) for line, path in written.items() if line not in kept[path]]
         lost = [f"{path}: {line}" for path, line in gone if not self.was_never_seen(path, line)]
-        self.book.counts["outside lines that sed overwrote unseen, with a warning"] = len(gone) - len(
-            lost
-        )
+        self.book.counts["outside lines that sed overwrote unseen, with a warning"] = len(gone) - len(lost)
         (self.server.directory / "lost.txt").write_text("\n".join(lost))
         detail = f"{len(lost)} of {len(written)} {lost[:5]}"
         tally.check("no acknowledged line is lost", bool(written) and not lost, detail)
