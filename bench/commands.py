@@ -35,7 +35,7 @@ BUILD = (
 )
 # A process for each module, which imports about a hundred files of the workspace.
 TESTS = (
-    "for module in difflib statistics pickletools _pydecimal _threading_local heapq; do"
+    "for module in difflib statistics pickletools fractions _threading_local heapq; do"
     f" PYTHONPATH=lib {sys.executable} -B -m doctest lib/$module.py || exit; done"
 )
 
