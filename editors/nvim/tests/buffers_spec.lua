@@ -68,7 +68,9 @@ describe('a buffer', function()
     nvim:type('A, and typed')
     nvim:sees('and typed')
     nvim:settle()
-    assert.matches('from outside, and typed', nvim:use(request, 'read_file', { path = 'a.txt' }):last())
+    local messages = nvim:use(request, 'read_file', { path = 'a.txt' }).body.messages
+    assert.matches('from outside, and typed', messages[#messages - 1].content)
+    assert.matches('an outside program replaced 2 lines', messages[#messages].content)
   end)
 
   it("merges a command's write into unsaved typing, with no prompt", function()

@@ -10,7 +10,7 @@ use super::line::{Line, Mark, Origin, hash};
 use super::step::Step;
 use super::weave::Weave;
 use crate::protocol::{Author, ChangeId};
-use crate::workspace::text::aligned;
+use crate::workspace::text::{aligned, has_names};
 
 pub struct Writer<'a> {
     /// One author, or the candidates.
@@ -114,7 +114,9 @@ pub fn replaced(
             let candidates = Vec::from_iter(in_place.into_iter().chain(anywhere()));
             (writer.missed_removal(weave, step.change, &candidates), Knowledge::Missed)
         } else {
-            let remover = in_place.or_else(|| writer.is_discard.then(|| anywhere().next()).flatten());
+            // A line with names that came back elsewhere and was removed again is still the same line.
+            let is_sought = writer.is_discard && (in_place.is_none() || has_names(step.after[index]));
+            let remover = in_place.max(is_sought.then(|| anywhere().next()).flatten());
             let is_put_back = open.all.contains(&step.ids[index]) && !writer.is_discard;
             let change =
                 remover.filter(|change| *change > weave.clean_at && is_other(change) && !is_put_back);
