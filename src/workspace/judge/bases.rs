@@ -12,10 +12,7 @@ use crate::workspace::versions::{Content, Merging, has_changes, merge_files};
 pub(super) fn is_agents_own(weave: &Weave, step: &Step, change: ChangeId, seen: &[bool]) -> bool {
     let Mark { authors, origin, .. } = weave.mark(change);
     let is_known = |new: usize| match step.revived.get(&new) {
-        Some(line) => {
-            weave.mark(line.placed_by).is_by(authors)
-                && (line.is_committed || weave.is_only_by(line, authors))
-        }
+        Some(line) => weave.mark(line.placed_by).is_by(authors) && !weave.is_others_work(line, authors),
         None => *origin != Origin::Git,
     };
     step.removed().all(|old| seen[old] || weave.is_only_by(&step.old[old], authors))

@@ -5,6 +5,7 @@ use super::spans::Span;
 use crate::protocol::{Author, Cause, Change, ItemId, ReplacedLine, Result};
 use crate::store::{Repair, RepairTerms, ReplacementBody};
 use crate::workspace::folder::git::Moment;
+use crate::workspace::lines::are_among;
 use crate::workspace::versions::Content;
 
 /// The id of the one line that stands for the whole file.
@@ -37,7 +38,7 @@ pub(super) fn keep_lineless_work(
         docket.store.read(|db| db.changes_before(Some(span.first()), Some(path), None, MAX_CHANGES))?;
     let maker = earlier.into_iter().find(|it| it.after == before.version && it.cause != Cause::MergeBack);
     let authors = maker.map_or(vec![Author::User], |change| change.authors);
-    if authors.iter().all(|author| writers.iter().any(|writer| writer.thread() == author.thread())) {
+    if are_among(&authors, writers) {
         return Ok(());
     }
 

@@ -79,7 +79,7 @@ impl Moves {
             .flatten();
         let mut carried = Carried::default();
         for (line, text) in weave.weave.live().zip(file.lines()) {
-            if !line.is_committed && !weave.weave.is_only_by(line, &span.change.authors) {
+            if weave.weave.is_others_work(line, &span.change.authors) {
                 carried.add(text, weave.weave.marks_of(line));
             }
         }
@@ -98,7 +98,7 @@ impl Moves {
         let stayed: HashSet<usize> = step.descents.iter().map(|&(old, _)| old).collect();
         for old in step.removed().filter(|old| !stayed.contains(old)) {
             let line = &step.old[old];
-            if !line.is_committed && !weave.is_only_by(line, &span.change.authors) {
+            if weave.is_others_work(line, &span.change.authors) {
                 self.carried.entry(span.group).or_default().add(step.before[old], weave.marks_of(line));
             }
         }

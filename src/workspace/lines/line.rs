@@ -36,12 +36,15 @@ impl Mark {
         self.authors.iter().all(|author| author.thread().is_some())
     }
 
-    /// Whether these are the same agents as its authors. The user and outside programs count as one.
+    /// Whether these are the same agents as its authors.
     pub fn is_by(&self, writers: &[Author]) -> bool {
-        let covers =
-            |a: &[Author], b: &[Author]| a.iter().all(|a| b.iter().any(|b| a.thread() == b.thread()));
-        covers(&self.authors, writers) && covers(writers, &self.authors)
+        are_among(&self.authors, writers) && are_among(writers, &self.authors)
     }
+}
+
+/// Whether each of the `authors` is one of the `others`. The user and outside programs count as one.
+pub fn are_among(authors: &[Author], others: &[Author]) -> bool {
+    authors.iter().all(|author| others.iter().any(|other| other.thread() == author.thread()))
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

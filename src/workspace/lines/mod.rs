@@ -13,7 +13,7 @@ mod step;
 mod weave;
 
 pub use descent::Carried;
-pub use line::{Mark, Origin};
+pub use line::{Mark, Origin, are_among};
 pub use remedy::{Case, Remedy, Rule};
 pub use replaced::{Knowledge, Replaced, Reversed, Writer, replaced};
 pub use step::Step;

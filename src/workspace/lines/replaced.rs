@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use super::line::{Line, Mark, Origin, hash};
 use super::step::Step;
-use super::weave::Weave;
+use super::weave::{UNRECORDED, Weave};
 use crate::protocol::{Author, ChangeId};
 use crate::workspace::text::{aligned, has_names};
 
@@ -145,7 +145,7 @@ impl Writer<'_> {
         if candidates.iter().any(is_unseen) {
             return candidates.iter().copied().filter(is_unseen).find(can_miss);
         }
-        let likeliest = candidates.first().copied().unwrap_or(ChangeId(0));
+        let likeliest = candidates.first().copied().unwrap_or(UNRECORDED);
         weave.changes().filter(is_unseen).chain([likeliest]).find(can_miss)
     }
 

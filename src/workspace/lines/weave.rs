@@ -17,7 +17,7 @@ use crate::workspace::text::{Hunk, aligned, has_names};
 /// How many changes' removed lines are remembered.
 const MAX_REMOVALS: usize = 64;
 /// Stands for what the user wrote before the ledger, or the weave, began.
-const UNRECORDED: ChangeId = ChangeId(0);
+pub(super) const UNRECORDED: ChangeId = ChangeId(0);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Weave {
@@ -71,6 +71,11 @@ impl Weave {
     /// Whether a line is uncommitted, and the work of these writers alone.
     pub fn is_only_by(&self, line: &Line, writers: &[Author]) -> bool {
         !line.is_committed && self.writers_of(line).iter().all(|&change| self.mark(change).is_by(writers))
+    }
+
+    /// Whether a line is uncommitted, and not the work of these writers alone.
+    pub fn is_others_work(&self, line: &Line, writers: &[Author]) -> bool {
+        !line.is_committed && !self.is_only_by(line, writers)
     }
 
     /// By the hash of each removed line, the changes before `until` that removed such a line.
@@ -127,7 +132,7 @@ impl Weave {
     pub fn apply<'a>(&mut self, edit: Edit<'a>, change: ChangeId, mark: Mark) -> Step<'a> {
         let Edit { before, after, hunks, revivals } = edit;
         let old = Vec::from_iter(self.live().cloned());
-        let is_foreign = |line: &Line| !line.is_committed && !self.is_only_by(line, &mark.authors);
+        let is_foreign = |line: &Line| self.is_others_work(line, &mark.authors);
         let descents = if hunks.iter().flat_map(|hunk| &old[hunk.old.clone()]).any(is_foreign) {
             // The user's writes may have been through a formatter, on saving or from a terminal.
             let is_typed_by_agent = mark.origin == Origin::Typed && mark.is_agents();
